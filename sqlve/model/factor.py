@@ -1,0 +1,277 @@
+"""Factors: tables of weights, costs or permitted rows, and predicates."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from enum import Enum
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sqlve.errors import InputError, listing
+from sqlve.model import sources
+from sqlve.model.faults import EXAMPLES, Fault
+from sqlve.model.predicate import Predicate
+from sqlve.model.rows import Number, Rows, every_key, group
+from sqlve.model.sources import Stored
+from sqlve.model.variable import State, declared_states, plain
+
+Scope: TypeAlias = Sequence[str] | Mapping[str, str]
+
+
+class Kind(Enum):
+    WEIGHTS = "weights"
+    COSTS = "costs"
+    ALLOWED = "allowed"
+    FORBIDDEN = "forbidden"
+    WHERE = "where"
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Factor:
+    """A function of the variables in `scope`. Build one with a class method.
+
+    A table in memory is copied and checked at once. A table in an engine is checked at each question.
+    """
+
+    kind: Kind
+    source: Rows | Stored | Predicate
+    scope: tuple[str, ...]
+    columns: tuple[str, ...] = ()
+    value: str | None = None
+    child: str | None = None
+    default: Number | str | None = None
+    duplicates: Literal["refuse", "sum"] = "refuse"
+    unseen: Literal["refuse", "uniform"] = "refuse"
+    name: str | None = None
+
+    @classmethod
+    def weights(
+        cls,
+        source: Any,
+        scope: Scope,
+        value: str = "p",
+        child: str | None = None,
+        default: float | str = 0,
+        *,
+        duplicates: Literal["refuse", "sum"] = "refuse",
+        unseen: Literal["refuse", "uniform"] = "refuse",
+        name: str | None = None,
+    ) -> "Factor":
+        """A table whose rows multiply the weight of an assignment. An absent row weighs `default`.
+
+        With `child` it is that variable's conditional table, and `default` may name a column that
+        gives the default for each combination of the parents.
+
+        >>> Factor.weights({"rain": ["yes", "no"], "p": [0.2, 0.8]}, ["rain"], child="rain")
+        <Factor P(rain)>
+        """
+        absent = default if isinstance(default, str) else float(_number(default, "default"))
+        return cls._table(
+            Kind.WEIGHTS, source, scope, value=value, child=child, default=absent,
+            duplicates=duplicates, unseen=unseen, name=name,
+        )  # fmt: skip
+
+    @classmethod
+    def costs(
+        cls,
+        source: Any,
+        scope: Scope,
+        value: str = "cost",
+        default: Number | None = None,
+        *,
+        duplicates: Literal["refuse", "sum"] = "refuse",
+        name: str | None = None,
+    ) -> "Factor":
+        """A table whose rows add to the cost. An absent row costs `default`, or is forbidden if None.
+
+        >>> Factor.costs({"size": ["S", "L"], "cost": [3, 5]}, ["size"])
+        <Factor costs(size)>
+        """
+        absent = None if default is None else _number(default, "default")
+        return cls._table(
+            Kind.COSTS, source, scope, value=value, default=absent, duplicates=duplicates, name=name
+        )
+
+    @classmethod
+    def allowed(cls, source: Any, scope: Scope, *, name: str | None = None) -> "Factor":
+        """A constraint that permits the listed rows alone.
+
+        >>> Factor.allowed("fits", {"frame": "frame_id", "wheel": "wheel_id"})
+        <Factor allowed(frame, wheel) from fits>
+        """
+        return cls._table(Kind.ALLOWED, source, scope, name=name)
+
+    @classmethod
+    def forbidden(cls, source: Any, scope: Scope, *, name: str | None = None) -> "Factor":
+        """A constraint that permits all but the listed rows. A clause is one such row.
+
+        >>> Factor.forbidden({"a": [False], "b": [False]}, ["a", "b"], name="a or b")
+        <Factor a or b>
+        """
+        return cls._table(Kind.FORBIDDEN, source, scope, name=name)
+
+    @classmethod
+    def where(cls, predicate: str, *, name: str | None = None) -> "Factor":
+        """A constraint that permits the assignments for which a SQL predicate is true.
+
+        >>> Factor.where("a <> b OR c = 'x'").scope
+        ('a', 'b', 'c')
+        """
+        parsed = Predicate.parse(predicate)
+        return cls(Kind.WHERE, parsed, parsed.variables, name=name)
+
+    @classmethod
+    def from_array(
+        cls,
+        states: Mapping[str, Sequence[State]],
+        weights: ArrayLike,
+        child: str | None = None,
+        *,
+        name: str | None = None,
+    ) -> "Factor":
+        """A dense table of weights with an axis for each variable of `states`, the last varying fastest.
+
+        >>> Factor.from_array({"rain": ["yes", "no"], "wet": [1, 0]}, [[0.9, 0.1], [0.1, 0.9]], "wet")
+        <Factor P(wet | rain)>
+        """
+        labels = tuple(declared_states(variable, listed) for variable, listed in states.items())
+        shape = tuple(map(len, labels))
+        try:
+            values = np.array(weights, float)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"the weights on {listing(states)} are not an array of numbers: {error}"
+            ) from None
+        if values.shape not in (shape, (math.prod(shape),)):
+            raise InputError(f"the weights on {listing(states)} have shape {values.shape}, not {shape}")
+        rows = Rows(labels, every_key(shape), values.ravel())
+        factor = cls(Kind.WEIGHTS, rows, tuple(states), child=child, default=0.0, name=name)
+        factor._check_arguments()
+        factor._check_values(rows)
+        return factor
+
+    @classmethod
+    def from_rows(cls, kind: Kind, scope: Sequence[str], rows: Rows, **options: Any) -> "Factor":
+        """A factor on rows that are coded already, as a reader of model files has them."""
+        if kind is Kind.WEIGHTS:
+            options.setdefault("default", 0.0)
+        factor = cls(kind, rows, tuple(scope), **options)
+        factor._check_arguments()
+        return factor._holding(rows)
+
+    def on(self, *variables: str) -> "Factor":
+        """The same table on other variables. The rows are shared, not copied.
+
+        >>> Factor.weights("moves", {"x0": "src", "x1": "dst"}, child="x1").on("x1", "x2")
+        <Factor P(x2 | x1) from moves>
+        """
+        if self.kind is Kind.WHERE or len(variables) != len(self.scope):
+            raise InputError(f"{self} is not a table on {len(variables)} variables")
+        child = None if self.child is None else variables[self.scope.index(self.child)]
+        moved = replace(self, scope=variables, child=child)
+        moved._check_arguments()
+        return moved
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return tuple(variable for variable in self.scope if variable != self.child)
+
+    @property
+    def lists_states(self) -> bool:
+        """Whether an absent row is ruled out, so that the table tells which states there are."""
+        if self.kind is Kind.WEIGHTS:
+            return self.default == 0
+        return self.kind is Kind.ALLOWED or (self.kind is Kind.COSTS and self.default is None)
+
+    @property
+    def has_default(self) -> bool:
+        """Whether some rows that the table does not list are permitted."""
+        return not self.lists_states or self.unseen == "uniform"
+
+    def __str__(self) -> str:
+        if self.name is not None:
+            return self.name
+        if isinstance(self.source, Predicate):
+            return str(self.source)
+        origin = f" from {self.source}" if isinstance(self.source, Stored) else ""
+        if self.child is None:
+            return f"{self.kind.value}({listing(self.scope)}){origin}"
+        return f"P({self.child}{' | ' if self.parents else ''}{listing(self.parents)}){origin}"
+
+    def __repr__(self) -> str:
+        return f"<Factor {self}>"
+
+    @classmethod
+    def _table(cls, kind: Kind, source: Any, scope: Scope, **options: Any) -> "Factor":
+        if isinstance(scope, str):
+            scope = [scope]
+        columns = tuple(scope.values() if isinstance(scope, Mapping) else scope)
+        stored = sources.stored(source)
+        factor = cls(kind, stored or Rows((), every_key(())), tuple(scope), columns, **options)
+        factor._check_arguments()
+        return factor if stored else factor._holding(factor._read(source))
+
+    def _read(self, frame: Any) -> Rows:
+        owner, exact = str(self), self.kind is Kind.COSTS
+        numeric = [name for name in (self.value, self.default) if isinstance(name, str)]
+        table = sources.arrow_columns(frame, [*self.columns, *numeric], owner)
+        labels, codes = sources.encode(table, self.columns, owner)
+        return Rows(labels, codes, *(sources.numbers(table[name], name, owner, exact) for name in numeric))
+
+    def _check_arguments(self) -> None:
+        if not all(isinstance(variable, str) for variable in self.scope):
+            raise InputError(f"the names of variables must be text, not {self.scope!r}")
+        if len(set(self.scope)) < len(self.scope):
+            raise InputError(f"{self} has a variable twice in its scope")
+        if self.value is not None and self.value in self.columns:
+            raise InputError(f"{self} uses column {self.value!r} as a key and as its value; pass value=")
+        if self.child is not None and self.child not in self.scope:
+            raise InputError(f"the child {self.child!r} is not in the scope {listing(self.scope)}")
+        if self.duplicates not in ("refuse", "sum"):
+            raise InputError(f'duplicates must be "refuse" or "sum", not {self.duplicates!r}')
+        if self.unseen not in ("refuse", "uniform"):
+            raise InputError(f'unseen must be "refuse" or "uniform", not {self.unseen!r}')
+        if self.child is None and (self.unseen == "uniform" or isinstance(self.default, str)):
+            raise InputError(f"{self} needs child= to have unseen parents or a column of defaults")
+        if self.kind is Kind.WEIGHTS and isinstance(self.default, float) and self.default < 0:
+            raise InputError(f"{self} has the negative default {self.default}")
+
+    def _check_values(self, rows: Rows) -> None:
+        values = rows.values
+        if values is None or values.dtype != float or not len(values):
+            return
+        lowest = 0.0 if self.kind is Kind.WEIGHTS else np.finfo(float).min
+        if not (values.min() >= lowest and values.max() < math.inf):
+            fault = Fault.BAD_WEIGHT if self.kind is Kind.WEIGHTS else Fault.BAD_COST
+            bad = np.flatnonzero(~((values >= lowest) & (values < math.inf)))[:EXAMPLES]
+            examples = ((*rows.key(row), float(values[row])) for row in bad)
+            raise fault.error(self, [*self.scope, self.value or "value"], examples)
+
+    def _holding(self, rows: Rows) -> "Factor":
+        """This factor on checked rows, each key once."""
+        self._check_values(rows)
+        if len(rows) > 1:
+            first, number = group(rows.codes, rows.shape)
+            if len(first) < len(rows):
+                if rows.values is not None and self.duplicates != "sum":
+                    twice = first[np.bincount(number) > 1][:EXAMPLES]
+                    raise Fault.DUPLICATE.error(self, self.scope, map(rows.key, twice))
+                values, rows = rows.values, rows.take(first)
+                if values is not None:
+                    # Python's integers cannot wrap around as NumPy's do.
+                    sums = np.zeros(len(first), float if values.dtype == float else object)
+                    with np.errstate(over="ignore"):
+                        np.add.at(sums, number, values.astype(sums.dtype))
+                    rows = replace(rows, values=sums)
+                    self._check_values(rows)
+        return self if rows is self.source else replace(self, source=rows)
+
+
+def _number(value: object, name: str) -> Number:
+    value = plain(value)
+    if not isinstance(value, int | float | Decimal) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}")
+    return value

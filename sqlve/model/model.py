@@ -1,0 +1,186 @@
+"""A model: factors and the domains of their variables."""
+
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from types import MappingProxyType
+from typing import Any
+
+from sqlve.errors import InputError, unknown
+from sqlve.model.alignment import align
+from sqlve.model.factor import Factor, Kind
+from sqlve.model.rows import Number, Rows
+from sqlve.model.sources import Stored
+from sqlve.model.variable import (
+    State,
+    Variable,
+    declared_states,
+    family,
+    mixed_families,
+    no_such_state,
+    plain,
+)
+
+
+class Model:
+    """An immutable multiset of factors.
+
+    `domains` declares states, and is needed for variables that no table lists. `over` makes `count`
+    and `log_partition` range over those variables alone. `upper_bound` forbids the assignments whose
+    total cost reaches it.
+
+    >>> coin = Factor.weights({"coin": ["heads", "tails"], "p": [1, 3]}, ["coin"])
+    >>> Model([coin]).variables["coin"].states
+    ('heads', 'tails')
+    """
+
+    factors: tuple[Factor, ...]
+    variables: Mapping[str, Variable]
+    domains: Mapping[str, tuple[State, ...]]
+    over: tuple[str, ...] | None
+    upper_bound: Number | None
+    has_costs: bool
+    open: frozenset[str]
+    """The variables that take states from tables in an engine."""
+    aligned: tuple[Rows | None, ...]
+    """For each factor that needs no engine to be checked, its rows coded by the variables' states."""
+
+    def __init__(
+        self,
+        factors: Iterable[Factor],
+        domains: Mapping[str, Iterable[State]] | None = None,
+        over: Iterable[str] | None = None,
+        upper_bound: Number | None = None,
+    ) -> None:
+        factors = (factors,) if isinstance(factors, Factor) else tuple(factors)
+        for factor in factors:
+            if not isinstance(factor, Factor):
+                raise InputError(f"a model is made of Factor objects, not of {type(factor).__name__}")
+        kinds = {factor.kind for factor in factors}
+        if Kind.WEIGHTS in kinds and (Kind.COSTS in kinds or upper_bound is not None):
+            raise InputError("a model has weights or costs, not both; turn weights into costs with -log")
+        _check_acyclic(factors)
+        for name in domains or ():
+            if not isinstance(name, str):
+                raise InputError(f"the names of variables must be text, not {name!r}")
+        declared = {name: declared_states(name, states) for name, states in (domains or {}).items()}
+        variables, open_ = _variables(factors, declared)
+        vars(self).update(
+            factors=factors,
+            variables=MappingProxyType(variables),
+            domains=MappingProxyType(declared),
+            upper_bound=plain(upper_bound),
+            has_costs=Kind.COSTS in kinds or upper_bound is not None,
+            open=open_,
+        )
+        vars(self).update(over=None if over is None else self.names(over), aligned=self._align())
+
+    def names(self, variables: Iterable[str]) -> tuple[str, ...]:
+        """Check that these are variables of the model, each named once. A lone name is a list of one."""
+        if not isinstance(variables, Iterable):
+            raise InputError(f"expected a list of variables, not {variables!r}")
+        names = (variables,) if isinstance(variables, str) else tuple(variables)
+        seen = set()
+        for name in names:
+            if not isinstance(name, str) or name not in self.variables:
+                raise unknown("variable", name, self.variables)
+            if name in seen:
+                raise InputError(f"{name} is named twice")
+            seen.add(name)
+        return names
+
+    def do(self, interventions: Mapping[str, State]) -> "Model":
+        """The model in which each variable is cut from its parents and set to a state.
+
+        >>> rain = Factor.from_array({"rain": ["yes", "no"]}, [0.2, 0.8], child="rain")
+        >>> Model([rain]).do({"rain": "yes"}).factors
+        (<Factor do(rain = yes)>,)
+        """
+        children = {factor.child for factor in self.factors}
+        factors = [factor for factor in self.factors if factor.child not in interventions]
+        for name in self.names(interventions):
+            if name not in children:
+                raise InputError(f"{name} has no conditional table for an intervention to replace")
+            state, states = plain(interventions[name]), self.variables[name].states
+            if name not in self.open and states is not None:
+                if state not in states:
+                    raise no_such_state(name, state, states)
+                state = states[states.index(state)]
+            factors.append(Factor.from_array({name: [state]}, [1], name, name=f"do({name} = {state})"))
+        return self.with_factors(factors)
+
+    def with_factors(self, factors: Iterable[Factor]) -> "Model":
+        """A model of other factors, in which the variables keep the states that they have here."""
+        closed = {name: v.states for name, v in self.variables.items() if v.states and name not in self.open}
+        return Model(factors, closed, self.over, self.upper_bound)
+
+    def _align(self) -> tuple[Rows | None, ...]:
+        done: dict[object, Rows] = {}  # a table that serves many factors is aligned once
+        aligned: list[Rows | None] = []
+        for factor in self.factors:
+            if not isinstance(factor.source, Rows) or not self.open.isdisjoint(factor.scope):
+                aligned.append(None)
+                continue
+            states = tuple(self.variables[name].states or () for name in factor.scope)
+            child = None if factor.child is None else factor.scope.index(factor.child)
+            key = (factor.source, child, *map(id, states))
+            if key not in done:
+                done[key] = align(factor, factor.source, states, self.domains)
+            aligned.append(done[key])
+        return tuple(aligned)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a Model is immutable; build another one")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.factors, dict(self.domains), self.over, self.upper_bound)
+
+    def __repr__(self) -> str:
+        return f"<Model of {len(self.variables)} variables and {len(self.factors)} factors>"
+
+
+def _check_acyclic(factors: tuple[Factor, ...]) -> None:
+    graph: TopologicalSorter[str] = TopologicalSorter()
+    for factor in factors:
+        if factor.child is not None:
+            graph.add(factor.child, *factor.parents)
+    try:
+        graph.prepare()
+    except CycleError as error:
+        raise InputError(f"the conditional tables form a cycle: {' -> '.join(error.args[1])}") from None
+
+
+def _variables(
+    factors: tuple[Factor, ...], declared: dict[str, tuple[State, ...]]
+) -> tuple[dict[str, Variable], frozenset[str]]:
+    listed: dict[str, dict[int, tuple[State, ...]]] = {name: {} for name in declared}
+    families: dict[str, tuple[str, object]] = {
+        name: (family(states[0]), "domains") for name, states in declared.items()
+    }
+    open_ = set()
+    for factor in factors:
+        source, lists_states = factor.source, factor.lists_states
+        for column, name in enumerate(factor.scope):
+            lists = listed.setdefault(name, {})
+            if isinstance(source, Stored) and lists_states and name not in declared:
+                open_.add(name)
+            elif isinstance(source, Rows) and (labels := source.labels[column]):
+                kind = family(labels[0])
+                known, place = families.setdefault(name, (kind, factor))
+                if kind != known:
+                    raise mixed_families(name, {known: str(place), kind: str(factor)})
+                if lists_states:
+                    lists[id(labels)] = labels
+
+    unions: dict[tuple[int, ...], tuple[State, ...]] = {}
+    shared: dict[object, tuple[State, ...]] = {}  # equal domains become one object, which callers key on
+    variables = {}
+    for name, lists in listed.items():
+        key = (id(declared[name]),) if name in declared else tuple(lists)
+        if key not in unions:
+            states = declared.get(name) or tuple(dict.fromkeys(s for found in lists.values() for s in found))
+            unions[key] = shared.setdefault((type(states[0]), states), states) if states else ()
+        if not unions[key] and name not in open_:
+            user = next(factor for factor in factors if name in factor.scope)
+            raise InputError(f"{user} uses {name}, but no table lists its states; declare them in domains=")
+        variables[name] = Variable(name, unions[key] or None)
+    return variables, frozenset(open_)

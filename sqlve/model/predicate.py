@@ -1,0 +1,46 @@
+"""SQL predicates on variables."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import sqlglot
+from sqlglot import exp
+
+from sqlve.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Predicate:
+    """A condition, in DuckDB's dialect, whose column names are variables."""
+
+    condition: exp.Expr
+
+    @classmethod
+    def parse(cls, text: str) -> "Predicate":
+        try:
+            condition = sqlglot.parse_one(text, dialect="duckdb", into=exp.Condition)
+        except (sqlglot.errors.SqlglotError, RecursionError) as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(f"cannot read the predicate {text!r}: {reason}") from None
+        if condition.find(exp.Query, exp.Block, exp.AggFunc, exp.Window, exp.Placeholder, exp.Rand):
+            raise InputError(f"the predicate {text!r} must be one condition on the variables alone")
+        if any(column.table for column in condition.find_all(exp.Column)):
+            raise InputError(f'the predicate {text!r} has a dotted name; quote it, as in "a.b"')
+        return cls(condition)
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(column.name for column in self.condition.find_all(exp.Column, bfs=False)))
+
+    def split(self) -> tuple[bool, list["Predicate"]]:
+        """Whether the parts are joined by AND rather than OR, and the parts. An atom is its own part."""
+        node, negated = self.condition.unnest(), False
+        while isinstance(node, exp.Not):
+            node, negated = node.this.unnest(), not negated
+        if not isinstance(node, exp.And | exp.Or):
+            return True, [self]
+        parts = [exp.not_(part) if negated else part for part in node.flatten()]
+        return isinstance(node, exp.And) != negated, [Predicate(part) for part in parts]
+
+    def __str__(self) -> str:
+        return self.condition.sql("duckdb")

@@ -1,0 +1,78 @@
+"""A factor's table in memory."""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import lru_cache
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sqlve.model.variable import State
+
+Codes: TypeAlias = NDArray[np.int32]
+Values: TypeAlias = NDArray[Any]
+Number: TypeAlias = int | float | Decimal
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Rows:
+    """Row `i` has the state `labels[j][codes[i, j]]` in column `j`, and the value `values[i]`.
+
+    Weights are doubles. Costs are doubles, 64-bit integers, or objects when they are decimals or
+    larger integers. Constraints have no values. In a conditional table, `defaults[i]` is the weight
+    of the absent rows that share their parents with row `i`.
+    """
+
+    labels: tuple[tuple[State, ...], ...]
+    codes: Codes
+    values: Values | None = None
+    defaults: Values | None = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.labels))
+
+    def key(self, row: int) -> tuple[State, ...]:
+        return tuple(labels[code] for labels, code in zip(self.labels, self.codes[row].tolist()))
+
+    def take(self, which: NDArray[Any]) -> "Rows":
+        """The rows picked by a mask or by positions."""
+        return replace(
+            self,
+            codes=self.codes[which],
+            values=None if self.values is None else self.values[which],
+            defaults=None if self.defaults is None else self.defaults[which],
+        )
+
+
+def every_key(shape: tuple[int, ...]) -> Codes:
+    """All keys of a dense table, the last column varying fastest."""
+    return _shared_keys(shape) if prod(shape) <= 4096 else _keys(shape)
+
+
+def _keys(shape: tuple[int, ...]) -> Codes:
+    keys = np.empty((prod(shape), len(shape)), np.int32)
+    rest = np.arange(len(keys))
+    for column in reversed(range(len(shape))):
+        rest, keys[:, column] = np.divmod(rest, shape[column])
+    keys.flags.writeable = False
+    return keys
+
+
+_shared_keys = lru_cache(maxsize=1024)(_keys)
+
+
+def group(codes: Codes, shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Number the distinct keys in key order. Returns each key's first row and each row's number."""
+    numbers, bound = np.zeros(len(codes), np.int64), 1
+    for column, size in zip(codes.T, shape):
+        if bound * size >= 2**62:
+            numbers, bound = np.unique(numbers, return_inverse=True)[1], len(codes)
+        numbers, bound = numbers * size + column, bound * size
+    _, first, inverse = np.unique(numbers, return_index=True, return_inverse=True)
+    return first, inverse

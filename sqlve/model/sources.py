@@ -1,0 +1,113 @@
+"""Where a factor's rows come from: a data frame, or something that an engine reads."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from sqlve.errors import InputError, unknown
+from sqlve.model.faults import EXAMPLES, Fault
+from sqlve.model.rows import Codes, Values
+from sqlve.model.variable import State, family
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Rows that stay in the engine: a table or view, CSV or Parquet files, or a query."""
+
+    kind: Literal["table", "csv", "parquet", "sql"]
+    text: str
+
+    def __str__(self) -> str:
+        return "a query" if self.kind == "sql" else self.text
+
+
+def sql(query: str) -> Stored:
+    """Use the rows of a SELECT as a source.
+
+    >>> sql("SELECT page, count(*) AS p FROM clicks GROUP BY page").kind
+    'sql'
+    """
+    return Stored("sql", query.strip().rstrip(";"))
+
+
+def stored(source: object) -> Stored | None:
+    """The source as an engine reads it, or None for a table in memory."""
+    if not isinstance(source, str | os.PathLike):
+        return source if isinstance(source, Stored) else None
+    text = os.fsdecode(source)
+    if re.search(r"\.(csv|tsv)(\.(gz|zst))?$", text, re.IGNORECASE):
+        return Stored("csv", text)
+    if re.search(r"\.(parquet|pq)$", text, re.IGNORECASE):
+        return Stored("parquet", text)
+    if isinstance(source, os.PathLike):
+        raise InputError(f"{text} is neither a CSV nor a Parquet file, going by its suffix")
+    return Stored("table", text)
+
+
+def arrow_columns(frame: Any, columns: Sequence[str] | None, owner: str) -> dict[str, pa.Array]:
+    """Columns of a pandas, Polars or Arrow table, or of a mapping from name to values. None is all."""
+    if not isinstance(frame, Mapping) and not hasattr(frame, "iloc"):
+        if not hasattr(frame, "__arrow_c_stream__"):
+            raise InputError(
+                f"a {type(frame).__name__} is not a source; use a data frame, the name of a table, "
+                "a CSV or Parquet path, or sqlve.sql(...)"
+            )
+        frame = pa.table(frame)
+    names = frame.column_names if isinstance(frame, pa.Table) else list(frame)
+    found = {}
+    for name in names if columns is None else columns:
+        if name not in names:
+            raise unknown("column", name, map(str, names), f"the table of {owner}")
+        if names.count(name) > 1:
+            raise InputError(f"the table of {owner} has two columns named {name!r}")
+        try:
+            column = frame[name] if isinstance(frame, pa.Table) else pa.array(frame[name], from_pandas=True)
+        except (pa.ArrowException, OverflowError, TypeError) as error:
+            raise InputError(f"column {name!r} of {owner} does not hold one type: {error}") from None
+        found[name] = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if len({len(column) for column in found.values()}) > 1:
+        raise InputError(f"the columns of {owner} differ in length")
+    return found
+
+
+def encode(
+    table: Mapping[str, pa.Array], columns: Sequence[str], owner: str
+) -> tuple[tuple[tuple[State, ...], ...], Codes]:
+    """The labels of each key column in order of appearance, and the rows as positions among them."""
+    codes = np.empty((len(next(iter(table.values()), ())), len(columns)), np.int32)
+    labels = []
+    for position, name in enumerate(columns):
+        column = table[name]
+        if pa.types.is_dictionary(column.type):
+            column = column.dictionary.cast(_takeable(column.dictionary.type)).take(column.indices)
+        if column.null_count or (pa.types.is_floating(column.type) and column.is_nan().true_count):
+            rows = np.flatnonzero(column.is_null(nan_is_null=True))[:EXAMPLES].tolist()
+            examples = ([cells[row].as_py() for cells in table.values()] for row in rows)
+            raise Fault.NULL_KEY.error(owner, list(table), examples)
+        if len(column):
+            family(column[0].as_py())
+        encoded = column.dictionary_encode()
+        labels.append(tuple(encoded.dictionary.to_pylist()))
+        codes[:, position] = encoded.indices.to_numpy()
+    return tuple(labels), codes
+
+
+def _takeable(kind: pa.DataType) -> pa.DataType:
+    return pa.large_string() if kind == pa.string_view() else kind
+
+
+def numbers(column: pa.Array, name: str, owner: str, exact: bool) -> Values:
+    """A copy of a value column, with NaN for NULL. If `exact`, integers and decimals stay so."""
+    integer, decimal = pa.types.is_integer(column.type), pa.types.is_decimal(column.type)
+    if not (integer or decimal or pa.types.is_floating(column.type) or pa.types.is_null(column.type)):
+        raise InputError(f"column {name!r} of {owner} holds {column.type}, not numbers")
+    if exact and (integer or decimal) and not column.null_count:
+        if decimal or column.type == pa.uint64():
+            return np.array(column.to_pylist(), object)
+        return np.array(column, np.int64)
+    return np.array(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
