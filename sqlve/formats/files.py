@@ -1,0 +1,72 @@
+"""The bytes of a model file: compression, decoding and atomic replacement."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from sqlve.errors import InputError
+from sqlve.formats import limits
+from sqlve.formats.faults import Malformed
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_CODECS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+
+
+def as_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"expected the path of a file, not a {type(path).__name__}")
+    if "\0" in os.fspath(path):
+        raise InputError(f"{os.fspath(path)!r} is not a path")
+    return Path(path)
+
+
+def format_suffix(path: Path) -> str:
+    """The suffix that tells the format, in lower case.
+
+    >>> format_suffix(Path("ASIA.BIF.GZ"))
+    '.bif'
+    """
+    return (Path(path.stem) if path.suffix.lower() in _CODECS else path).suffix.lower()
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before the errors raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}{',' if isinstance(error, Malformed) else ':'} {error}") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    """The file's content, decompressed as its suffix says."""
+    pieces, size = [], 0
+    try:
+        with _CODECS.get(path.suffix.lower(), open)(path, "rb") as file:
+            while piece := file.read(2**20):
+                pieces.append(piece)
+                size += len(piece)
+                if size > limits.MAX_BYTES:
+                    raise InputError(f"its content is over the limit of {limits.MAX_BYTES:,} bytes")
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"cannot read the file: {error.strerror}") from None
+        raise InputError(f"the file is damaged, cut off, or not really {path.suffix}: {error}") from None
+    return b"".join(pieces)
+
+
+def read_text(path: Path) -> str:
+    """The file's content as UTF-8, with any line end turned into a line feed."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line, byte = error.object.count(b"\n", 0, error.start) + 1, error.object[error.start]
+        raise Malformed(line, f"byte 0x{byte:02x} is not UTF-8; save the file as UTF-8 text") from None

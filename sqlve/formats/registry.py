@@ -1,0 +1,56 @@
+"""The table of formats, and reading and writing by suffix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlve.errors import InputError, listing, unknown
+from sqlve.formats import bif, uai
+from sqlve.formats.files import PathLike, as_path, format_suffix, naming, read_text
+from sqlve.model import Model
+
+
+@dataclass(frozen=True)
+class Format:
+    """`read` and `write` take a path, so that a format need not be text, nor one file."""
+
+    suffixes: tuple[str, ...]
+    read: Callable[[Path], Model]
+    write: Callable[[Model, Path], None] | None = None
+
+
+def _text(parse: Callable[[str], Model]) -> Callable[[Path], Model]:
+    return lambda path: parse(read_text(path))
+
+
+FORMATS = {
+    "bif": Format((".bif",), _text(bif.parse)),
+    "uai": Format((".uai",), _text(uai.parse)),
+}
+
+
+def read(path: PathLike, format: str | None = None) -> Model:
+    """The model in a file, which may be compressed. The suffix tells the format unless `format` does.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "coin.uai")
+    ...     _ = path.write_text("MARKOV  1 2  1 1 0  2 0.25 0.75")
+    ...     read(path).variables["0"].states
+    (0, 1)
+    """
+    path = as_path(path)
+    with naming(path):
+        return _format(path, format).read(path)
+
+
+def _format(path: Path, name: str | None) -> Format:
+    if name is not None:
+        if (known := FORMATS.get(str(name).lower())) is None:
+            raise unknown("format", name, FORMATS, "sqlve")
+        return known
+    by_suffix = {suffix: known for known in FORMATS.values() for suffix in known.suffixes}
+    if format_suffix(path) not in by_suffix:
+        suffixes = listing(by_suffix, limit=len(by_suffix))
+        raise InputError(f"the suffix does not tell the format; use one of {suffixes}, or pass format=")
+    return by_suffix[format_suffix(path)]

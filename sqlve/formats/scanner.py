@@ -1,0 +1,89 @@
+"""Files made of blocks in braces, statements and quoted strings: BIF and Hugin NET."""
+
+import re
+
+from sqlve.formats.faults import Malformed, expected
+
+STRING = r'"(?:[^"\\]++|\\.)*+"'
+_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"}
+_UNESCAPES = {escape: character for character, escape in _ESCAPES.items()}
+_LABEL = re.compile(rf'{STRING}|[^\s,"]+', re.DOTALL)
+
+
+def quote(label: str) -> str:
+    return '"' + label.translate(str.maketrans(_ESCAPES)) + '"'
+
+
+def unquote(word: str) -> str:
+    if not word.startswith('"'):
+        return word
+    return re.sub(r'\\[\\"nr]', lambda escape: _UNESCAPES[escape[0]], word[1:-1])
+
+
+def labels(text: str) -> list[str]:
+    """Bare or quoted labels, separated by commas or spaces."""
+    return [unquote(word) for word in _LABEL.findall(text)]
+
+
+def family(head: str) -> list[str] | None:
+    """The child and then the parents in `(a | b, c)` or `(a b c)`. None if it has another shape."""
+    head = head.strip()
+    if not (head.startswith("(") and head.endswith(")")):
+        return None
+    words = re.findall(rf'{STRING}|\||[^\s,|"]+', head[1:-1], re.DOTALL)
+    if words[1:2] == ["|"]:
+        del words[1]
+    return None if not words or "|" in words else list(map(unquote, words))
+
+
+class Scanner:
+    """A cursor that moves a statement at a time, so that a table costs one match and not one a number.
+
+    `comment` is the pattern of a comment, and `opener` the character that every comment starts with.
+    """
+
+    def __init__(self, text: str, comment: str, opener: str) -> None:
+        self._text, self._opener = text, opener
+        self._position = self._counted = 0
+        self._line = 1
+        self._space = re.compile(rf"(?:\s++|{comment})*+", re.DOTALL)
+        self._word = re.compile(r"[\w.-]+|.?", re.DOTALL)
+        self._run = re.compile(rf'(?:[^;{{}}"{opener}]++|{STRING}|{comment}|{opener})*+', re.DOTALL)
+        self._comment = re.compile(rf"({STRING})|{comment}", re.DOTALL)
+
+    @property
+    def line(self) -> int:
+        self._line += self._text.count("\n", self._counted, self._position)
+        self._counted = self._position
+        return self._line
+
+    def error(self, cause: str) -> Malformed:
+        return Malformed(self.line, cause)
+
+    def match(self, pattern: re.Pattern[str]) -> str:
+        """Take what the pattern matches here, which may be nothing."""
+        found = pattern.match(self._text, self._position)
+        if found is None:
+            return ""
+        self._position = found.end()
+        return found[0]
+
+    def word(self) -> str:
+        """The next keyword or mark, which is empty at the end of the file."""
+        self.match(self._space)
+        return self.match(self._word)
+
+    def expect(self, mark: str) -> None:
+        if (found := self.word()) != mark:
+            raise self.error(expected(repr(mark), found))
+
+    def until(self, mark: str) -> str:
+        """The text before the next `;`, `{` or `}`, which must be `mark`. Comments leave their line ends."""
+        text = self.match(self._run)
+        found = self._text[self._position : self._position + 1]
+        if found != mark:
+            raise self.error("a quote is never closed" if found == '"' else expected(repr(mark), found))
+        self._position += 1
+        if self._opener in text:
+            return self._comment.sub(lambda part: part[1] or " " + "\n" * part[0].count("\n"), text)
+        return text
