@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sqlve.errors import InputError
 from sqlve.formats.faults import Malformed, expected
 from sqlve.formats.limits import MAX_DIGITS
+from sqlve.model.rows import Values
 
 _NUMBER = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?", re.ASCII)
 _INTEGER = re.compile(rf"[+-]?\d{{1,{MAX_DIGITS}}}", re.ASCII)
@@ -51,3 +52,8 @@ def integer(word: str, what: str, lowest: int | None = 0) -> int:
     if not _INTEGER.fullmatch(word) or (lowest is not None and int(word) < lowest):
         raise InputError(expected(what, word))
     return int(word)
+
+
+def exact_integers(numbers: Sequence[int]) -> Values:
+    """Non-negative numbers as 64-bit integers, or as Python's where one is larger."""
+    return np.array(numbers, np.int64 if max(numbers, default=0) < 2**63 else object)

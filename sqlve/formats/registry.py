@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sqlve.errors import InputError, listing, unknown
-from sqlve.formats import bif, uai
+from sqlve.formats import bif, dimacs, uai, wcsp
 from sqlve.formats.files import PathLike, as_path, format_suffix, naming, read_text
 from sqlve.model import Model
 
@@ -26,6 +26,9 @@ def _text(parse: Callable[[str], Model]) -> Callable[[Path], Model]:
 FORMATS = {
     "bif": Format((".bif",), _text(bif.parse)),
     "uai": Format((".uai",), _text(uai.parse)),
+    "cnf": Format((".cnf", ".dimacs"), _text(dimacs.parse_cnf)),
+    "wcnf": Format((".wcnf",), _text(dimacs.parse_wcnf)),
+    "wcsp": Format((".wcsp",), _text(wcsp.parse)),
 }
 
 

@@ -49,14 +49,14 @@ class Words:
         self.position -= count
         return [self.integer(what) for _ in words]
 
-    def domains(self, count: int) -> list[tuple[int, ...]]:
+    def domains(self, count: int, what: str = "the size of a domain") -> list[tuple[int, ...]]:
         """The states of `count` variables, from their sizes. Equal domains are one object."""
         start = self.position
         try:
             limits.check_variables(count)
         except InputError as error:
             raise self.error(error) from None
-        sizes = self.integers(count, "the size of a domain")
+        sizes = self.integers(count, what)
         if 0 in sizes:
             raise self.error(f"variable {sizes.index(0)} has no states", start + sizes.index(0))
         if sum(sizes) > limits.MAX_STATES:

@@ -1,0 +1,133 @@
+"""DIMACS CNF (plain, weighted or projected) and MaxSAT's WCNF. The header decides which a file is."""
+
+import re
+
+from sqlve.errors import InputError
+from sqlve.formats.clauses import BOOLEAN, Clauses, undeclared
+from sqlve.formats.faults import Malformed, OnLine, expected
+from sqlve.formats.limits import check_variables
+from sqlve.formats.literal_weights import CACHET, COMPETITION, MINIC2D, LiteralWeights
+from sqlve.formats.numerals import integer
+from sqlve.model import Model
+
+_LITERALS = re.compile(r"(?:\s*+-?\d{1,18}+(?!\S))*+\s*+", re.ASCII)
+_HARD = re.compile(r"^[ \t]*+h\s", re.MULTILINE)
+_WEIGHTS_IN_WCNF = "weights on literals need the header 'p cnf'; WCNF has costs on clauses"
+_UNSUPPORTED = {"x": "XOR clauses", "a": "quantifiers", "e": "quantifiers", "vp": "'vp' projections"}
+
+
+def parse_cnf(text: str) -> Model:
+    # Read as WCNF, a CNF that lost its header would have its first literals taken for costs.
+    return _Reader(needs_header=not _HARD.search(text)).read(text)
+
+
+def parse_wcnf(text: str) -> Model:
+    return _Reader(needs_header=False).read(text)
+
+
+class _Reader:
+    def __init__(self, needs_header: bool) -> None:
+        self._needs_header = needs_header
+        self._has_header = False
+        self._has_costs = True
+        self._top: int | None = None
+        self._variables = 0
+        self._clauses = Clauses()
+        self._weights = LiteralWeights()
+        self._shown: dict[int, int] | None = None
+        # A clause may run over several lines.
+        self._open: list[int] | None = None
+        self._cost: int | None = None
+        self._last_clause_line = 1
+
+    def read(self, text: str) -> Model:
+        for number, line in enumerate(text.split("\n"), 1):
+            words = line.split()
+            if words == ["%"]:  # SATLIB's end mark, which is followed by a stray 0
+                rest = text.split("\n", number)[number:]
+                if "".join(rest).split() not in ([], ["0"]):
+                    raise Malformed(number, "the file goes on after its end mark %")
+                break
+            if words:
+                with OnLine(number):
+                    self._line(line, words, number)
+        return self._model()
+
+    def _line(self, line: str, words: list[str], number: int) -> None:
+        first = words[0]
+        if first[0] == "c":
+            self._comment(words, number)
+        elif first == "p":
+            self._header(words)
+        elif first == "w":
+            if self._has_header and self._has_costs:
+                raise InputError(_WEIGHTS_IN_WCNF)
+            self._weights.add(CACHET, words[1:], number)
+        elif construct := _UNSUPPORTED.get(first.rstrip("-0123456789")):
+            raise InputError(f"{construct} are not supported")
+        elif self._needs_header and not self._has_header:
+            raise InputError(expected("the header 'p cnf VARIABLES CLAUSES'", line.strip()))
+        else:
+            self._last_clause_line = number
+            self._clause_words(words, plain=_LITERALS.fullmatch(line) is not None)
+
+    def _header(self, words: list[str]) -> None:
+        if self._has_header or self._clauses.count or self._open is not None:
+            raise InputError("the header must come once, before the clauses")
+        if (*words[1:2], len(words)) not in (("cnf", 4), ("wcnf", 4), ("wcnf", 5)):
+            wanted = "'p cnf VARIABLES CLAUSES' or 'p wcnf VARIABLES CLAUSES TOP'"
+            raise InputError(expected(wanted, " ".join(words)))
+        self._has_header, self._has_costs = True, words[1] == "wcnf"
+        self._variables = integer(words[2], "the number of variables")
+        check_variables(self._variables)
+        integer(words[3], "the number of clauses")  # Published files get it wrong, so it is not enforced.
+        self._top = integer(words[4], "the cost of a hard clause") if words[4:] else None
+
+    def _comment(self, words: list[str], number: int) -> None:
+        if words[:3] == ["c", "p", "weight"]:
+            self._weights.add(COMPETITION, words[3:], number)
+        elif words[:2] == ["c", "weights"] and words[2:] and words[2][0] in "+-.0123456789":
+            self._weights.add(MINIC2D, words[2:], number)
+        elif words[:3] == ["c", "p", "show"]:
+            if words[-1] != "0":
+                raise InputError("'c p show' must end with 0; the file may be cut off")
+            if self._shown is None:
+                self._shown = {}
+            self._shown.update((integer(word, "a variable to show", 1), number) for word in words[3:-1])
+
+    def _clause_words(self, words: list[str], plain: bool) -> None:
+        """`plain` says that all the words are known to be integers."""
+        for word in words:
+            if self._open is None:
+                self._open = []
+                if self._has_costs:
+                    cost = None if word == "h" else integer(word, "'h' or a non-negative integer cost")
+                    hard = cost is None or (self._top is not None and cost >= self._top)
+                    self._cost = None if hard else cost
+                    continue
+            literal = int(word) if plain else integer(word, "a literal", None)
+            if literal == 0:
+                self._clauses.add(self._open, self._cost)
+                self._open = None
+                continue
+            if abs(literal) > self._variables:
+                if self._has_header:
+                    raise InputError(undeclared(literal, self._variables))
+                self._variables = abs(literal)
+                check_variables(self._variables)
+            self._open.append(literal)
+
+    def _model(self) -> Model:
+        if self._open is not None:
+            raise Malformed(self._last_clause_line, expected("the 0 that ends a clause", ""))
+        if not self._has_header and not self._clauses.count:
+            raise Malformed(1, "the file has no header and no clauses")
+        if self._has_costs and self._weights.line:
+            raise Malformed(self._weights.line, _WEIGHTS_IN_WCNF)
+        for variable, line in (self._shown or {}).items():
+            if variable > self._variables:
+                raise Malformed(line, undeclared(variable, self._variables))
+        for variable, false, true in self._weights.pairs(self._variables):
+            self._clauses.weigh(variable, false, true)
+        domains = dict.fromkeys(map(str, range(1, self._variables + 1)), BOOLEAN)
+        return Model(self._clauses.factors, domains, None if self._shown is None else map(str, self._shown))
