@@ -12,7 +12,7 @@ from sqlve.errors import listing
 from sqlve.formats.faults import Malformed, OnLine, expected
 from sqlve.formats.network import Network, probabilities
 from sqlve.formats.numerals import integer, weights
-from sqlve.formats.scanner import Scanner, family, labels
+from sqlve.formats.scanner import Scanner, family, labels, one_name
 from sqlve.model import Model
 from sqlve.model.variable import no_such_state
 
@@ -42,8 +42,7 @@ def parse(text: str) -> Model:
         elif keyword == "variable":
             _variable(scanner, network, head, line)
         else:
-            if (names := family(head)) is None:
-                raise Malformed(line, expected("(child | parents)", head.strip() or "{"))
+            names = family(head, line)
             keywords = _statements(scanner, "(", "table", "default")
             blocks.append((names, line, [_Entry(k, scanner.line, scanner.until(";")) for k in keywords]))
     # A table may come before the variables that it names.
@@ -65,10 +64,7 @@ def _statements(scanner: Scanner, *allowed: str) -> Iterator[str]:
 
 
 def _variable(scanner: Scanner, network: Network, head: str, line: int) -> None:
-    names = labels(head)
-    if len(names) != 1:
-        raise Malformed(line, expected("the name of one variable", head.strip() or "{"))
-    name, typed = names[0], False
+    name, typed = one_name(head, line), False
     for _ in _statements(scanner, "type"):
         if (kind := scanner.word()) != "discrete":
             raise scanner.error(f"{name} is not a discrete variable: {expected('discrete', kind)}")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sqlve.errors import InputError, listing, unknown
-from sqlve.formats import bif, dimacs, uai, wcsp
-from sqlve.formats.files import PathLike, as_path, format_suffix, naming, read_text
+from sqlve.formats import bif, dimacs, hugin, uai, wcsp, xdsl, xmlbif
+from sqlve.formats.files import PathLike, as_path, format_suffix, naming, read_bytes, read_text
 from sqlve.model import Model
 
 
@@ -23,8 +23,15 @@ def _text(parse: Callable[[str], Model]) -> Callable[[Path], Model]:
     return lambda path: parse(read_text(path))
 
 
+def _xml(parse: Callable[[bytes], Model]) -> Callable[[Path], Model]:
+    return lambda path: parse(read_bytes(path))
+
+
 FORMATS = {
     "bif": Format((".bif",), _text(bif.parse)),
+    "xmlbif": Format((".xmlbif", ".bifxml", ".xml"), _xml(xmlbif.parse)),
+    "net": Format((".net",), _text(hugin.parse)),
+    "xdsl": Format((".xdsl",), _xml(xdsl.parse)),
     "uai": Format((".uai",), _text(uai.parse)),
     "cnf": Format((".cnf", ".dimacs"), _text(dimacs.parse_cnf)),
     "wcnf": Format((".wcnf",), _text(dimacs.parse_wcnf)),

@@ -25,15 +25,22 @@ def labels(text: str) -> list[str]:
     return [unquote(word) for word in _LABEL.findall(text)]
 
 
-def family(head: str) -> list[str] | None:
-    """The child and then the parents in `(a | b, c)` or `(a b c)`. None if it has another shape."""
+def one_name(head: str, line: int) -> str:
+    names = labels(head)
+    if len(names) != 1:
+        raise Malformed(line, expected("the name of one variable", head.strip() or "{"))
+    return names[0]
+
+
+def family(head: str, line: int) -> list[str]:
+    """The child and then the parents in `(a | b, c)` or `(a b c)`."""
     head = head.strip()
-    if not (head.startswith("(") and head.endswith(")")):
-        return None
     words = re.findall(rf'{STRING}|\||[^\s,|"]+', head[1:-1], re.DOTALL)
     if words[1:2] == ["|"]:
         del words[1]
-    return None if not words or "|" in words else list(map(unquote, words))
+    if not (head.startswith("(") and head.endswith(")") and words) or "|" in words:
+        raise Malformed(line, expected("(child | parents)", head or "{"))
+    return list(map(unquote, words))
 
 
 class Scanner:
