@@ -1,0 +1,217 @@
+"""Small random questions: a network, its evidence, and one of the many ways to put it to sqlve."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
+from itertools import product
+
+from harness import LAYOUTS, ORDERS, SOURCES
+from hypothesis import strategies as st
+from oracle import COMPARISONS, Network, Table, Where
+
+PLAIN_NAMES = ["u", "v", "w", "x", "y", "z"]
+AWKWARD_NAMES = [
+    *("a", "A", "order", 'x"y', "it's", "two\nlines", "a.b", "naïve", "0", "*/ --", "n" * 69 + "1"),
+    *("n" * 69 + "2", "p", "k", "probability", "value", "cost", "count", "state", "log_value"),
+]
+STATES = [
+    [2, 0, 1, -7],
+    ["yes", "no", "Yes", "maybe"],
+    [True, False],
+    ["'); DROP TABLE t; --", "", "NULL", "0"],
+    [date(2024, 2, 29), date(1999, 12, 31), date(2024, 3, 1)],
+]
+# Few distinct numbers, so that ties are common.
+WEIGHTS = [1.0, 2.0, 0.5, 0.3, 7.0, 1.0, 0.0]
+EXTREME_WEIGHTS = [1.0, 1e-300, 1e300, 3e-150, 1e150, 2e-300, 0.0]
+COSTS = [
+    ([1, 0, 2, 5, -3, 1], [3, 0, 8, 1000]),
+    ([2**62 + 1, 2**62 + 2, -(2**62), 2**53 + 1, 1], [2**62 + 2, 2**63 + 3, 2**70]),
+    (list(map(Decimal, ["0.1", "0.2", "0.3", "-1.005", "90071992547409.931"])), [Decimal("0.3"), 2]),
+    ([0.5, 0.1, 2.7, -1.25, 0.0], [1.03125, 1000.0]),  # no sum comes within rounding of a bound
+]
+WEIGHTED = ("bayesian", "markov", "bayesian", "markov", "constraints")
+EVERY_KIND = ("constraints", "costs", "markov", "bayesian")
+
+
+@dataclass(frozen=True)
+class Case:
+    network: Network
+    evidence: dict
+    sources: tuple
+    declare_all: bool
+    order: str
+    permutation: list
+    layout: str
+
+    @property
+    def names(self):
+        return list(self.network.domains)
+
+
+def pick(draw, options):
+    return draw(st.sampled_from(list(options)))
+
+
+def one_in(draw, n):
+    return pick(draw, [False] * (n - 1) + [True])
+
+
+def subsets(items, min_size=0, max_size=None):
+    """Distinct items in any order."""
+    items = list(items)
+    sizes = st.integers(min_size, len(items) if max_size is None else min(max_size, len(items)))
+    return st.tuples(st.permutations(items), sizes).map(lambda drawn: drawn[0][: drawn[1]])
+
+
+def draw_domains(draw):
+    names = draw(st.permutations(AWKWARD_NAMES)) if one_in(draw, 3) else PLAIN_NAMES
+    usual = pick(draw, STATES)  # variables of one type can be compared with each other
+    return {
+        name: tuple((pick(draw, STATES) if one_in(draw, 3) else usual)[: pick(draw, [2, 3, 2, 3, 1, 4])])
+        for name in names[: pick(draw, [3, 4, 5, 6, 5, 4, 2, 1])]
+    }
+
+
+def draw_scope(draw, names, sizes):
+    return tuple(draw(st.permutations(list(names)))[: pick(draw, sizes)])
+
+
+def draw_keys(draw, domains, scope, sparse):
+    return [key for key in product(*map(domains.get, scope)) if not (sparse and one_in(draw, 4))]
+
+
+def draw_table(draw, domains, kind, numbers):
+    scope = draw_scope(draw, domains, [2, 2, 1, 3, 2, 3, 0])
+    rows = [(key, pick(draw, numbers)) for key in draw_keys(draw, domains, scope, draw(st.booleans()))]
+    if rows and one_in(draw, 6):
+        rows.append((pick(draw, rows)[0], pick(draw, numbers)))
+    return Table(kind, scope, tuple(rows), pick(draw, numbers) if one_in(draw, 4) else None)
+
+
+def draw_conditional(draw, domains, child, earlier, weights):
+    parents = draw_scope(draw, earlier, [1, 2, 2, 0])
+    style = pick(draw, ["dense", "sparse", "dense", "uniform", "default", "defaults"])
+    at = draw(st.integers(0, len(parents)))
+    scale = pick(draw, [1, 1, 1.004, 0.995])  # as in a table printed to few digits
+    states, rows, defaults = domains[child], [], {}
+    for given in product(*map(domains.get, parents)):
+        if style == "uniform" and one_in(draw, 3):
+            continue
+        listed = states if style == "dense" else draw(subsets(states, min_size=1))
+        default = pick(draw, [0.125, 0.25, 0.0]) if style == "defaults" else 0.125 * (style == "default")
+        raw = [pick(draw, weights) for _ in listed]
+        raw = raw if any(raw) else [1.0] * len(raw)
+        mass = scale - default * (len(states) - len(listed))
+        rows += [((*given[:at], s, *given[at:]), w / sum(raw) * mass) for s, w in zip(listed, raw)]
+        defaults[given] = default
+    if rows and one_in(draw, 8):
+        key, p = rows.pop()
+        rows += [(key, p / 2)] * 2
+    default = {"default": 0.125, "defaults": defaults}.get(style)
+    scope = (*parents[:at], child, *parents[at:])
+    return Table("weights", scope, tuple(rows), default, child, uniform=style == "uniform")
+
+
+def draw_formula(draw, domains, depth=2):
+    shape = pick(draw, ["OR", "atom", "AND", "OR", "NOT"]) if depth else "atom"
+    if shape != "atom":
+        size = 1 if shape == "NOT" else pick(draw, [2, 3] if shape == "OR" else [2])
+        return (shape, *(draw_formula(draw, domains, depth - 1) for _ in range(size)))
+    name, comparison = pick(draw, domains), pick(draw, COMPARISONS)
+    alike = [
+        other for other in domains if other != name and type(domains[other][0]) is type(domains[name][0])
+    ]
+    if alike and draw(st.booleans()):
+        return ("pair", comparison, name, pick(draw, alike))
+    if one_in(draw, 4):
+        return ("IN", name, tuple(draw(subsets(domains[name], min_size=1))))
+    return ("state", comparison, name, pick(draw, domains[name]))
+
+
+def draw_constraint(draw, domains):
+    kind = pick(draw, ["where", "allowed", "forbidden"])
+    if kind == "where":
+        return Where(draw_formula(draw, domains))
+    scope = draw_scope(draw, domains, [2, 3, 2, 1])
+    keys = draw_keys(draw, domains, scope, sparse=True)
+    if kind == "forbidden":
+        keys = [key for key in product(*map(domains.get, scope)) if key not in keys]
+    if one_in(draw, 6):
+        keys += keys[:1]
+    return Table(kind, scope, tuple((key, None) for key in keys))
+
+
+def draw_network(draw, kind, weights):
+    domains, factors, bound = draw_domains(draw), [], None
+    if kind == "bayesian":
+        names = draw(st.permutations(list(domains)))
+        factors = [
+            draw_conditional(draw, domains, name, names[:at], weights) for at, name in enumerate(names)
+        ]
+        if one_in(draw, 6):
+            factors.append(draw_table(draw, domains, "weights", weights))
+    elif kind == "markov":
+        factors = [draw_table(draw, domains, "weights", weights) for _ in range(pick(draw, [3, 4, 2, 5, 1]))]
+    elif kind == "costs":
+        costs, bounds = pick(draw, COSTS)
+        factors = [draw_table(draw, domains, "costs", costs) for _ in range(pick(draw, [3, 4, 2, 5, 1]))]
+        bound = pick(draw, bounds) if one_in(draw, 4) else None
+    constraints = pick(draw, [2, 3, 1, 4, 0] if kind == "constraints" else [0, 0, 0, 1, 1, 2])
+    factors += [draw_constraint(draw, domains) for _ in range(constraints)]
+    if factors and one_in(draw, 6):
+        factors.append(pick(draw, factors))
+    return Network(domains, tuple(factors), bound)
+
+
+@st.composite
+def observations(draw, domains, likelihoods=()):
+    evidence = {}
+    for name in draw_scope(draw, domains, [0, 1, 1, 2, 0, 3]):
+        form = pick(draw, ["state", "set", "likelihood"] if likelihoods else ["state", "set"])
+        if form == "state":
+            evidence[name] = pick(draw, domains[name])
+        elif form == "set":
+            evidence[name] = set(draw(subsets(domains[name], min_size=1)))
+        else:
+            drawn = {state: pick(draw, likelihoods) for state in domains[name]}
+            evidence[name] = drawn if any(drawn.values()) else dict.fromkeys(drawn, 1.0)
+    return evidence
+
+
+@st.composite
+def events(draw, domains):
+    """An evidence mapping, a predicate, or a list of constraints."""
+    form = pick(draw, ["predicate", "constraints", "mapping"])
+    if form == "predicate":
+        return Where(draw_formula(draw, domains))
+    if form == "constraints":
+        return [draw_constraint(draw, domains) for _ in range(pick(draw, [2, 1, 3]))]
+    return draw(observations(domains))
+
+
+@st.composite
+def cases(draw, kinds=WEIGHTED, extreme=True, script=True):
+    # The way of asking comes first, as Hypothesis varies its early choices the most.
+    layout = pick(draw, [*LAYOUTS, *["script"] * (3 * script)])
+    order, declare_all, stored = pick(draw, ORDERS), one_in(draw, 3), draw(st.booleans())
+    kind = pick(draw, kinds)
+    weights = EXTREME_WEIGHTS if extreme and one_in(draw, 4) else WEIGHTS
+    network = draw_network(draw, kind, weights)
+    evidence = draw(observations(network.domains, () if kind == "costs" else weights))
+    sources = SOURCES if stored or layout == "labels" else SOURCES[:3]
+    return Case(
+        network,
+        evidence,
+        tuple(pick(draw, sources) for _ in network.factors),
+        declare_all,
+        order,
+        draw(st.permutations(list(network.domains))),
+        layout,
+    )
+
+
+def eliminating_last(case, names):
+    """The case with an order that is legal when `names` must outlast the other variables."""
+    order = "list" if case.order.endswith("tree") else case.order
+    return replace(case, order=order, permutation=sorted(case.permutation, key=lambda name: name in names))
