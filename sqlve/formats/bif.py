@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sqlve.errors import listing
+from sqlve.formats.dense import labelled_network, number_rows
 from sqlve.formats.faults import Malformed, OnLine, expected
 from sqlve.formats.network import Network, probabilities
 from sqlve.formats.numerals import integer, weights
-from sqlve.formats.scanner import Scanner, family, labels, one_name
+from sqlve.formats.scanner import Scanner, family, labels, one_name, quote
 from sqlve.model import Model
 from sqlve.model.variable import no_such_state
 
@@ -109,7 +110,7 @@ def _table(
     missing = np.isnan(table[:, 0])
     if missing.any():
         keys = product(*(network.states[parent] for parent in parents))
-        key = next(key for key, absent in zip(keys, missing) if absent)
+        key = next(islice(keys, int(missing.argmax()), None))
         cause = f"no row for ({listing(key)}) and no default" if parents else "no probabilities"
         raise Malformed(line, f"the table of {child} has {cause}")
     return table
@@ -140,3 +141,24 @@ def _rows(
             raise Malformed(line, f"expected {size} numbers for {child}, not {len(row)}")
         words += row
     return list(lines), weights(words, lambda position: rows[position // size].line).reshape(-1, size)
+
+
+def lines(model: Model) -> Iterator[str]:
+    states, tables = labelled_network(model, "BIF")
+    spelled = {name: list(map(_spell, labels)) for name, labels in states.items()}
+    yield "network unknown {\n}"
+    for name, words in spelled.items():
+        yield f"variable {_spell(name)} {{\n  type discrete [ {len(words)} ] {{ {', '.join(words)} }};\n}}"
+    for table in tables:
+        *parents, child = table.scope
+        given = f" | {', '.join(map(_spell, parents))}" if parents else ""
+        yield f"probability ( {_spell(child)}{given} ) {{"
+        # Programs disagree on the order of a table with parents, but not on labelled rows.
+        for key, row in zip(product(*map(spelled.__getitem__, parents)), number_rows(table, states, ", ")):
+            yield f"  ({', '.join(key)}) {row};" if parents else f"  table {row};"
+        yield "}"
+
+
+def _spell(label: str) -> str:
+    """Bare where possible, since not every program reads quotes."""
+    return label if re.fullmatch(r"(?:[\w.+<>=-]|/(?!/))+", label) else quote(label)

@@ -5,8 +5,10 @@ import gzip
 import io
 import lzma
 import os
+import shutil
+import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -70,3 +72,37 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line, byte = error.object.count(b"\n", 0, error.start) + 1, error.object[error.start]
         raise Malformed(line, f"byte 0x{byte:02x} is not UTF-8; save the file as UTF-8 text") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only if all goes well."""
+    target = Path(os.path.realpath(path))
+    try:
+        # A folder beside the target is on the same file system, and lets the draft keep its name.
+        with tempfile.TemporaryDirectory(prefix=".sqlve-", dir=target.parent) as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            if target.is_file():
+                shutil.copymode(target, draft)
+            elif target.exists():
+                raise InputError("cannot write the file: something other than a file is there")
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write the file: {error.strerror or error}") from None
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Write UTF-8 text atomically, compressed as the suffix says."""
+    opener = _CODECS.get(path.suffix.lower(), open)
+    with replacing(path) as draft, opener(draft, "wb") as file, io.BufferedWriter(file) as buffer:
+        size = 0
+        for line in lines:
+            try:
+                size += buffer.write(f"{line}\n".encode())
+            except UnicodeEncodeError:
+                raise InputError(f"{line.strip()[:80]!r} is not valid Unicode; rename it") from None
+            if size > limits.MAX_BYTES:
+                raise InputError(f"it would be over the {limits.MAX_BYTES:,} bytes that sqlve reads back")

@@ -1,16 +1,20 @@
 """Hugin's NET language, for networks of discrete chance nodes."""
 
 import re
+from collections.abc import Iterator
 from itertools import accumulate, pairwise
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sqlve.errors import InputError
+from sqlve.formats.dense import labelled_network, number_rows
 from sqlve.formats.faults import Malformed, expected
 from sqlve.formats.limits import MAX_DEPTH
 from sqlve.formats.network import Network, probabilities
-from sqlve.formats.scanner import Scanner, family, labels, one_name
+from sqlve.formats.scanner import Scanner, family, labels, one_name, quote
 from sqlve.model import Model
 from sqlve.model.faults import ROW_SUM_SLACK
 
@@ -95,3 +99,27 @@ def _table(child: str, shape: tuple[int, int], attributes: dict[str, _Attribute]
         raise Malformed(line, f"a row of {child} sums to zero or overflows, so it cannot be normalized")
     # The model divides rows that are close to one, and dividing twice would change their last digits.
     return np.where(abs(sums - 1) < ROW_SUM_SLACK / 2, table, table / sums)
+
+
+def lines(model: Model) -> Iterator[str]:
+    states, tables = labelled_network(model, "NET")
+    yield "net\n{\n}"
+    for name, texts in states.items():
+        yield f"node {_spell(name)}\n{{\n  states = ({' '.join(map(quote, texts))});\n}}"
+    for table in tables:
+        *parents, child = table.scope
+        given = f" | {' '.join(map(_spell, parents))}" if parents else ""
+        yield f"potential ({_spell(child)}{given})\n{{\n  data ="
+        # Each parent's parentheses enclose a span of rows.
+        spans = list(accumulate((len(states[parent]) for parent in reversed(parents)), mul))
+        if len(spans) >= MAX_DEPTH:
+            raise InputError(f"{child} has more parents than NET can nest; write a .bif file instead")
+        for number, row in enumerate(number_rows(table, states)):
+            opened, closed = (sum(edge % span == 0 for span in spans) for edge in (number, number + 1))
+            yield f"    {'(' * opened}({row}){')' * closed}"
+        yield "  ;\n}"
+
+
+def _spell(name: str) -> str:
+    """Hugin takes only identifiers. Other names are quoted, so that at least sqlve reads them back."""
+    return name if name.isidentifier() else quote(name)

@@ -33,8 +33,7 @@ class CellBudget:
             cells = rows * columns
             if cells > self._left:
                 raise InputError(
-                    f"{table} takes the file's dense tables over the limit of {MAX_CELLS:,} cells; "
-                    f"{self._remedy}"
+                    f"{table} takes the dense tables over the limit of {MAX_CELLS:,} cells; {self._remedy}"
                 )
         self._left -= cells
         return rows

@@ -1,12 +1,12 @@
 """The table of formats, and reading and writing by suffix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqlve.errors import InputError, listing, unknown
-from sqlve.formats import bif, dimacs, hugin, uai, wcsp, xdsl, xmlbif
-from sqlve.formats.files import PathLike, as_path, format_suffix, naming, read_bytes, read_text
+from sqlve.formats import bif, dimacs, hugin, uai, uai_writer, wcsp, xdsl, xmlbif
+from sqlve.formats.files import PathLike, as_path, format_suffix, naming, read_bytes, read_text, write_lines
 from sqlve.model import Model
 
 
@@ -27,12 +27,16 @@ def _xml(parse: Callable[[bytes], Model]) -> Callable[[Path], Model]:
     return lambda path: parse(read_bytes(path))
 
 
+def _lines(lines: Callable[[Model], Iterable[str]]) -> Callable[[Model, Path], None]:
+    return lambda model, path: write_lines(path, lines(model))
+
+
 FORMATS = {
-    "bif": Format((".bif",), _text(bif.parse)),
-    "xmlbif": Format((".xmlbif", ".bifxml", ".xml"), _xml(xmlbif.parse)),
-    "net": Format((".net",), _text(hugin.parse)),
+    "bif": Format((".bif",), _text(bif.parse), _lines(bif.lines)),
+    "xmlbif": Format((".xmlbif", ".bifxml", ".xml"), _xml(xmlbif.parse), _lines(xmlbif.lines)),
+    "net": Format((".net",), _text(hugin.parse), _lines(hugin.lines)),
     "xdsl": Format((".xdsl",), _xml(xdsl.parse)),
-    "uai": Format((".uai",), _text(uai.parse)),
+    "uai": Format((".uai",), _text(uai.parse), _lines(uai_writer.lines)),
     "cnf": Format((".cnf", ".dimacs"), _text(dimacs.parse_cnf)),
     "wcnf": Format((".wcnf",), _text(dimacs.parse_wcnf)),
     "wcsp": Format((".wcsp",), _text(wcsp.parse)),
@@ -52,6 +56,26 @@ def read(path: PathLike, format: str | None = None) -> Model:
     path = as_path(path)
     with naming(path):
         return _format(path, format).read(path)
+
+
+def write(model: Model, path: PathLike, format: str | None = None) -> None:
+    """Save a model, compressed if the suffix says so. A file already there is replaced only on success.
+
+    >>> import tempfile
+    >>> from sqlve.model import Factor
+    >>> age = Factor.from_array({"age": ["(0, 5]", "très"]}, [0.25, 0.75], child="age")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write(Model([age]), Path(folder, "age.bif.gz"))
+    ...     read(Path(folder, "age.bif.gz")).variables["age"].states
+    ('(0, 5]', 'très')
+    """
+    path = as_path(path)
+    with naming(path):
+        writer = _format(path, format).write
+        if writer is None:
+            writable = listing(known.suffixes[0] for known in FORMATS.values() if known.write)
+            raise InputError(f"sqlve reads this format but does not write it; it writes {writable}")
+        writer(model, path)
 
 
 def _format(path: Path, name: str | None) -> Format:

@@ -74,12 +74,13 @@ def read_evidence(path: PathLike) -> dict[str, int]:
         if len(words.all) % 2 == 0 and words.all[:1] == ["1"]:
             words.take(1, "the number of samples")
         count = words.integer("the number of observed variables")
-        evidence: dict[str, int] = {}
-        for _ in range(count):
-            variable, state = words.integers(2, "a variable and its state")
-            if evidence.setdefault(str(variable), state) != state:
-                raise words.error(f"variable {variable} is observed in two states")
+        numbers = words.integers(2 * count, "a variable and its state")
         words.finish(f"{count} observations (a file may hold only one sample)")
+        evidence: dict[str, int] = {}
+        for pair, (variable, state) in enumerate(zip(numbers[::2], numbers[1::2])):
+            if evidence.setdefault(str(variable), state) != state:
+                position = words.position - 2 * (count - pair)
+                raise words.error(f"variable {variable} is observed in two states", position)
         return evidence
 
 
