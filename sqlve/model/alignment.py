@@ -9,7 +9,7 @@ import numpy as np
 
 from sqlve.model.factor import Factor, Kind
 from sqlve.model.faults import EXAMPLES, ROW_SUM_SLACK, Fault
-from sqlve.model.rows import Rows, group
+from sqlve.model.rows import Rows, Values, group
 from sqlve.model.variable import State
 
 
@@ -39,7 +39,7 @@ def _recode(
         if variable in declared and len(outside := np.flatnonzero(codes[:, column] < 0)):
             raise Fault.OUTSIDE.error(factor, factor.scope, map(rows.key, outside[:EXAMPLES]))
     # A row on a state that no table permits can never apply.
-    return replace(rows, labels=states, codes=codes).take((codes >= 0).all(axis=1))
+    return replace(rows, labels=states, codes=codes).take(np.flatnonzero((codes >= 0).all(axis=1)))
 
 
 def _normalize(factor: Factor, rows: Rows, child: int) -> Rows:
@@ -53,7 +53,8 @@ def _normalize(factor: Factor, rows: Rows, child: int) -> Rows:
         key = rows.key(row)
         return key[:child] + key[child + 1 :]
 
-    sums, defaults = np.bincount(number, rows.values), rows.defaults
+    sums: Values = np.bincount(number, rows.values)
+    defaults = rows.defaults
     if defaults is not None:
         valid = (defaults == defaults[first][number]) & (defaults >= 0) & np.isfinite(defaults)
         if not valid.all():

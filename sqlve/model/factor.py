@@ -68,7 +68,7 @@ class Factor:
         >>> Factor.weights({"rain": ["yes", "no"], "p": [0.2, 0.8]}, ["rain"], child="rain")
         <Factor P(rain)>
         """
-        absent = default if isinstance(default, str) else float(_number(default, "default"))
+        absent = default if isinstance(default, str) else float(finite_number(default, "default"))
         return cls._table(
             Kind.WEIGHTS, source, scope, value=value, child=child, default=absent,
             duplicates=duplicates, unseen=unseen, name=name,
@@ -90,7 +90,7 @@ class Factor:
         >>> Factor.costs({"size": ["S", "L"], "cost": [3, 5]}, ["size"])
         <Factor costs(size)>
         """
-        absent = None if default is None else _number(default, "default")
+        absent = None if default is None else finite_number(default, "default")
         return cls._table(
             Kind.COSTS, source, scope, value=value, default=absent, duplicates=duplicates, name=name
         )
@@ -219,6 +219,8 @@ class Factor:
         numeric = [name for name in (self.value, self.default) if isinstance(name, str)]
         table = sources.arrow_columns(frame, [*self.columns, *numeric], owner)
         labels, codes = sources.encode(table, self.columns, owner)
+        if not table:  # a constraint on no variables holds or not by whether its table has a row
+            codes = np.empty((sources.row_count(frame), 0), np.int32)
         return Rows(labels, codes, *(sources.numbers(table[name], name, owner, exact) for name in numeric))
 
     def _check_arguments(self) -> None:
@@ -270,8 +272,8 @@ class Factor:
         return self if rows is self.source else replace(self, source=rows)
 
 
-def _number(value: object, name: str) -> Number:
+def finite_number(value: object, name: str) -> Number:
     value = plain(value)
-    if not isinstance(value, int | float | Decimal) or not math.isfinite(value):
+    if not isinstance(value, int | float | Decimal) or not math.isfinite(Decimal(value)):
         raise InputError(f"{name} must be a finite number, not {value!r}")
     return value

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlve.errors import InputError, unknown
 from sqlve.model.alignment import align
-from sqlve.model.factor import Factor, Kind
+from sqlve.model.factor import Factor, Kind, finite_number
 from sqlve.model.rows import Number, Rows
 from sqlve.model.sources import Stored
 from sqlve.model.variable import (
@@ -68,7 +68,7 @@ class Model:
             factors=factors,
             variables=MappingProxyType(variables),
             domains=MappingProxyType(declared),
-            upper_bound=plain(upper_bound),
+            upper_bound=None if upper_bound is None else finite_number(upper_bound, "upper_bound"),
             has_costs=Kind.COSTS in kinds or upper_bound is not None,
             open=open_,
         )

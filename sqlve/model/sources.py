@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Literal
 
 import numpy as np
@@ -67,12 +68,18 @@ def arrow_columns(frame: Any, columns: Sequence[str] | None, owner: str) -> dict
             raise InputError(f"the table of {owner} has two columns named {name!r}")
         try:
             column = frame[name] if isinstance(frame, pa.Table) else pa.array(frame[name], from_pandas=True)
-        except (pa.ArrowException, OverflowError, TypeError) as error:
+        except OverflowError:
+            column = pa.array([Decimal(cell) for cell in frame[name]])  # integers past 64 bits
+        except (pa.ArrowException, TypeError) as error:
             raise InputError(f"column {name!r} of {owner} does not hold one type: {error}") from None
         found[name] = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if len({len(column) for column in found.values()}) > 1:
         raise InputError(f"the columns of {owner} differ in length")
     return found
+
+
+def row_count(frame: Any) -> int:
+    return len(next(iter(frame.values()), ())) if isinstance(frame, Mapping) else len(frame)
 
 
 def encode(
@@ -108,6 +115,7 @@ def numbers(column: pa.Array, name: str, owner: str, exact: bool) -> Values:
         raise InputError(f"column {name!r} of {owner} holds {column.type}, not numbers")
     if exact and (integer or decimal) and not column.null_count:
         if decimal or column.type == pa.uint64():
-            return np.array(column.to_pylist(), object)
+            whole = not decimal or column.type.scale == 0
+            return np.array([int(cell) if whole else cell for cell in column.to_pylist()], object)
         return np.array(column, np.int64)
     return np.array(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))

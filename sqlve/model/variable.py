@@ -79,3 +79,17 @@ def mixed_families(name: str, kinds: dict[str, str]) -> InputError:
     """The error for a variable whose tables disagree on its type. `kinds` maps a family to its place."""
     places = " but ".join(f"{kind} in {place}" for kind, place in kinds.items())
     return InputError(f"{name} is {places}; cast one of them so that the labels can match")
+
+
+def parse_state(text: str, kind: str) -> State:
+    """The label of a family that some text spells, or the text itself if it spells none."""
+    try:
+        if kind == "boolean":
+            return {"true": True, "false": False, "1": True, "0": False}[text.lower()]
+        if kind == "number":
+            return int(text) if text.lstrip("+-").isdigit() else float(text)
+        if kind != "text":
+            return date.fromisoformat(text) if kind == "date" else datetime.fromisoformat(text)
+    except (KeyError, ValueError):
+        pass
+    return text

@@ -1,0 +1,89 @@
+"""The public names. The package loads this module on first use, so that `sqlve --help` is quick."""
+
+from sqlve.compiler.semirings import Semiring
+from sqlve.engines import Engine, connect
+from sqlve.errors import EngineError, Impossible, InputError, SqlveError, TooLarge
+from sqlve.formats import (
+    from_pgmpy,
+    from_pyagrum,
+    read,
+    read_evidence,
+    read_query,
+    to_pgmpy,
+    to_pyagrum,
+    write,
+)
+from sqlve.inference.assignments import MostProbable, Optimum
+from sqlve.inference.calibration import ClusterTree, calibrate
+from sqlve.inference.decompositions import bucket_tree, join_tree, read_decomposition
+from sqlve.inference.plan import Plan
+from sqlve.inference.table import Table
+from sqlve.inference.verbs import (
+    best,
+    count,
+    counts,
+    eliminate,
+    explain,
+    log_partition,
+    marginal_map,
+    marginals,
+    maximize,
+    minimize,
+    mpe,
+    probability,
+    query,
+    sample,
+    solutions,
+)
+from sqlve.model import Factor, Model, Variable, sql
+from sqlve.planning.decomposition import Decomposition
+from sqlve.planning.orders import Restarts
+
+__all__ = [
+    "ClusterTree",
+    "Decomposition",
+    "Engine",
+    "EngineError",
+    "Factor",
+    "Impossible",
+    "InputError",
+    "Model",
+    "MostProbable",
+    "Optimum",
+    "Plan",
+    "Restarts",
+    "Semiring",
+    "SqlveError",
+    "Table",
+    "TooLarge",
+    "Variable",
+    "best",
+    "bucket_tree",
+    "calibrate",
+    "connect",
+    "count",
+    "counts",
+    "eliminate",
+    "explain",
+    "from_pgmpy",
+    "from_pyagrum",
+    "join_tree",
+    "log_partition",
+    "marginal_map",
+    "marginals",
+    "maximize",
+    "minimize",
+    "mpe",
+    "probability",
+    "query",
+    "read",
+    "read_decomposition",
+    "read_evidence",
+    "read_query",
+    "sample",
+    "solutions",
+    "sql",
+    "to_pgmpy",
+    "to_pyagrum",
+    "write",
+]

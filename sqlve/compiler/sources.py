@@ -1,0 +1,246 @@
+"""SQL over the tables that stay in the engine: reading, profiling, checking and normalizing them."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from sqlve.compiler.syntax import (
+    Expr,
+    Name,
+    any_of,
+    call,
+    cast,
+    column,
+    columns,
+    equal,
+    fill,
+    join,
+    literal,
+    select,
+    table,
+    union_all,
+)
+from sqlve.errors import InputError
+from sqlve.model import Factor, Kind, Stored
+from sqlve.model.faults import ROW_SUM_SLACK, Fault
+from sqlve.planning.network import Domain
+from sqlve.planning.steps import Bound
+
+States = Callable[[Domain], Expr]
+
+
+def named_table(name: str) -> exp.Table:
+    """A table that a user named. Dots qualify the name, unless they are within double quotes."""
+    parts = re.findall(r'"((?:[^"]|"")+)"(?=\.|$)|([^.]+)', name)
+    if not 1 <= len(parts) <= 3:
+        raise InputError(f"{name!r} is not the name of a table; quote a name that has dots")
+    return table(*(Name(quoted.replace('""', '"') or bare) for quoted, bare in parts))
+
+
+def scan(stored: Stored) -> Expr:
+    """A source as something to select from."""
+    if stored.kind == "table":
+        return named_table(stored.text)
+    if stored.kind == "sql":
+        return exp.Var(this=f"\n{stored.text}\n")  # the line break ends any comment
+    if stored.kind == "parquet":
+        return exp.Table(this=call("read_parquet", literal(stored.text)))
+    # All text, so that labels such as 01067 are never retyped.
+    options = [equal(exp.Var(this=name), exp.true()) for name in ("header", "all_varchar")]
+    return exp.Table(this=call("read_csv", literal(stored.text), *options))
+
+
+@dataclass
+class Check:
+    """`query` lists the rows that have the fault. Its columns are called `names` in the message."""
+
+    fault: Fault
+    names: list[str]
+    query: exp.Select
+
+
+@dataclass(eq=False)
+class Source(Bound):
+    """A table's columns as the engine has them. Its queries name them `c0`, `c1`, ..., `v` and `d`."""
+
+    keys: tuple[Expr, ...] = ()
+    families: tuple[str, ...] = ()
+    value: Expr | None = None
+    default: Expr | None = None
+    """The column with the weight of absent rows, for each combination of parents."""
+    domains: tuple[Domain, ...] = ()
+    declared: tuple[bool, ...] = ()
+    distinct: tuple[int, ...] = ()
+
+    def on(self, factor: Factor, domains: tuple[Domain, ...], declared: tuple[bool, ...]) -> "Source":
+        """The same table, for variables with these domains."""
+        return replace(self, factor=factor, domains=domains, declared=declared)
+
+    @property
+    def names(self) -> list[str]:
+        return [f"c{index}" for index in range(len(self.keys))]
+
+    @property
+    def child(self) -> int | None:
+        return None if self.factor.child is None else self.factor.scope.index(self.factor.child)
+
+    @property
+    def parents(self) -> list[str]:
+        return [name for index, name in enumerate(self.names) if index != self.child]
+
+    def read(self, raw: Expr) -> exp.Select:
+        outputs = dict(zip(self.names, self.keys))
+        outputs["v"] = literal(0) if self.value is None else self.value
+        if self.child is not None and self.factor.has_default:
+            outputs["d"] = literal(self.factor.default) if self.default is None else self.default
+        return select(outputs, raw)
+
+    def _bad_value(self) -> Expr:
+        if self.factor.kind is Kind.WEIGHTS:
+            return fill("NOT COALESCE(v >= 0 AND ISFINITE(v), FALSE)")
+        return fill("v IS NULL" if self.decimals is not None else "NOT COALESCE(ISFINITE(v), FALSE)")
+
+    def row_checks(self, raw: Expr) -> Iterator[tuple[Check, Expr]]:
+        """The checks that look at one row at a time, each with the condition that finds its rows."""
+        shown = [*self.factor.scope, *([self.factor.value or "value"] if self.value is not None else [])]
+        outputs = [*self.names, "v"][: len(shown)]
+        conditions = []
+        if self.keys:
+            missing = [
+                fill("COALESCE(ISNAN(:c), TRUE)" if kind == "float" else ":c IS NULL", c=column(name))
+                for name, kind in zip(self.names, self.families)
+            ]
+            conditions.append((Fault.NULL_KEY, any_of(missing)))
+        if self.value is not None:
+            conditions.append(
+                (Fault.BAD_COST if self.factor.kind is Kind.COSTS else Fault.BAD_WEIGHT, self._bad_value())
+            )
+        for fault, condition in conditions:
+            yield Check(fault, shown, select(columns(outputs), self.read(raw), where=[condition])), condition
+
+    def profile(self, rows: Expr) -> exp.Select:
+        """In one scan: rows, least and greatest value, whether any row is bad, and each column's states."""
+        least = "MIN(NULLIF(v, 0))" if self.factor.kind is Kind.WEIGHTS else "MIN(v)"
+        bad = any_of([condition for _, condition in self.row_checks(rows)])
+        outputs = {
+            "n": fill("COUNT(*)"),
+            "least": fill(least),
+            "most": fill("MAX(v)"),
+            "bad": call("BOOL_OR", bad),
+        }
+        outputs |= {f"{name}_states": call("APPROX_COUNT_DISTINCT", column(name)) for name in self.names}
+        return select(outputs, rows)
+
+    def repeated_keys(self, raw: Expr) -> Check:
+        keys = columns(self.names)
+        query = select(keys or {"n": fill("COUNT(*)")}, self.read(raw), group=list(keys.values()))
+        query.set("having", exp.Having(this=fill("COUNT(*) > 1")))
+        return Check(Fault.DUPLICATE, list(self.factor.scope), query)
+
+    @property
+    def merges_repeats(self) -> bool:
+        return self.value is None or self.factor.duplicates == "sum"
+
+    def listed(self, raw: Expr, states: States, repeats: bool) -> exp.Select:
+        """The rows with each key once."""
+        rows = self.read(raw)
+        if self.child is not None and not self.factor.lists_states:
+            # A row on a state that no table permits can never apply, so it is not part of a sum.
+            rows = select(
+                {}, rows, joins=[self._within(index, states, "SEMI") for index in range(len(self.keys))]
+            )
+        if not (repeats and self.merges_repeats):
+            return rows
+        keys = columns(self.names)
+        totals = {"v": fill("SUM(v)" if self.value is not None else "MIN(v)")}
+        if self.child is not None and self.factor.has_default:
+            totals["d"] = fill("MAX(d)")
+        merged = select(keys | totals, rows, group=list(keys.values()))
+        merged.set("having", exp.Having(this=fill("COUNT(*) > 0")))
+        return merged
+
+    def _within(self, index: int, states: States, kind: str) -> exp.Join:
+        on = equal(column(f"c{index}", "t"), column("label", f"s{index}"))
+        return join(states(self.domains[index]), f"s{index}", [on], kind)
+
+    def outside(self, raw: Expr, states: States) -> Iterator[Check]:
+        """Rows on a state that a declared domain lacks."""
+        for index, declared in enumerate(self.declared):
+            if declared:
+                query = select(
+                    columns(self.names, "t"), self.read(raw), joins=[self._within(index, states, "ANTI")]
+                )
+                yield Check(Fault.OUTSIDE, list(self.factor.scope), query)
+
+    def child_states(self, states: States) -> Expr:
+        assert self.child is not None
+        domain = self.domains[self.child]
+        return (
+            fill("(SELECT COUNT(*) FROM :states AS s)", states=states(domain))
+            if domain.columns
+            else literal(domain.size)
+        )
+
+    def sums(self, listed: Expr, states: States) -> exp.Select:
+        """The total probability of the child under each combination of parents that has rows."""
+        keys, outputs = columns(self.parents), {"total": fill("SUM(v)")}
+        if self.factor.has_default:
+            outputs["total"] = fill("SUM(v) + MAX(d) * (:size - COUNT(*))", size=self.child_states(states))
+            outputs["valid"] = fill(
+                "COUNT(d) = COUNT(*) AND MIN(d) = MAX(d) AND MIN(d) >= 0 AND ISFINITE(MAX(d))"
+            )
+        query = select(keys | outputs, listed, group=list(keys.values()))
+        query.set("having", exp.Having(this=fill("COUNT(*) > 0")))
+        return query
+
+    def conditional_checks(self, sums: Expr, states: States) -> Iterator[Check]:
+        parents, keys = list(self.factor.parents), columns(self.parents)
+        if self.default is not None:
+            yield Check(Fault.DEFAULTS, parents, select(keys, sums, where=[fill("NOT valid")]))
+        off = fill("ABS(total - 1) > :slack", slack=ROW_SUM_SLACK)
+        yield Check(
+            Fault.ROW_SUM,
+            [*parents, "sum"],
+            select(keys | {"total": fill("ROUND(total, 9)")}, sums, where=[off]),
+        )
+        if self.factor.unseen == "uniform":
+            return
+        domains = [domain for index, domain in enumerate(self.domains) if index != self.child]
+        labels = {name: column("label", f"s{name}") for name in self.parents}
+        joins = [join(states(domain), f"s{name}", []) for name, domain in zip(self.parents, domains)]
+        combinations = select(labels or {"one": literal(1)}, select({"one": literal(1)}), joins=joins)
+        seen = join(sums, "s", [equal(column(name, "t"), column(name, "s")) for name in self.parents], "ANTI")
+        where = []
+        if isinstance(self.factor.default, float) and self.factor.default:
+            size = self.child_states(states)
+            where = [
+                fill("ABS(:d * :size - 1) > :slack", d=self.factor.default, size=size, slack=ROW_SUM_SLACK)
+            ]
+        yield Check(Fault.UNSEEN, parents, select({}, combinations, joins=[seen], where=where))
+
+    def prepared(self, listed: Expr, sums: Expr | None, states: States, coded: list[bool]) -> exp.Select:
+        """The rows as steps read them: normalized, without needless zeros, and with codes where `coded`."""
+        outputs, joins = columns([*self.names, "v"], "t"), []
+        for index in (index for index, is_coded in enumerate(coded) if is_coded):
+            joins.append(self._within(index, states, ""))
+            outputs[f"c{index}"] = column("code", f"s{index}")
+        if sums is not None:
+            joins.append(
+                join(sums, "s", [equal(column(name, "t"), column(name, "s")) for name in self.parents])
+            )
+            outputs["v"] = fill("t.v / s.total")
+            if self.factor.has_default:
+                outputs["d"] = fill("t.d / s.total")
+        drops_zeros = self.factor.kind is Kind.WEIGHTS and not self.factor.has_default
+        return select(outputs, listed, joins=joins, where=[fill("t.v > 0")] if drops_zeros else [])
+
+
+def open_states(parts: list[Expr], coded: bool) -> exp.Select:
+    """The states of an open domain, from a query of labels for each of its columns."""
+    labels = select({"label": column("label")}, union_all(parts), distinct=True)
+    if not coded:
+        return labels
+    code = cast(fill("ROW_NUMBER() OVER (ORDER BY label) - 1"), "INT")
+    return select({"code": code, "label": column("label")}, labels)

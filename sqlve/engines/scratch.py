@@ -1,0 +1,87 @@
+"""The temporary tables of one question."""
+
+import secrets
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from decimal import Decimal
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlve.compiler.syntax import Expr, select, table
+from sqlve.engines.engine import Engine
+from sqlve.errors import InputError
+
+
+class Scratch:
+    """Its tables are dropped when it is closed or collected, but for those that were handed over."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.sizes: dict[str, int] = {}
+        prefix = f"sqlve_{secrets.token_hex(6)}"  # other runs may share the connection
+        self._names = (f"{prefix}_{number}" for number in count())
+        self.close = weakref.finalize(self, _drop, engine, self.sizes)
+        self.close.atexit = False
+
+    def __enter__(self) -> "Scratch":
+        self.engine.refuse_transaction()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def create(self, query: Expr, step: str) -> exp.Table:
+        name = next(self._names)
+        self.sizes[name] = 0  # before it exists, so that it is dropped even after Ctrl-C
+        self.sizes[name] = self.engine.create(name, query, step)
+        return table(name)
+
+    @contextmanager
+    def exposing(self, data: Mapping[str, Any]) -> Iterator[exp.Table]:
+        """Columns from memory as a table that lasts for a statement or two."""
+        name = next(self._names)
+        with self.engine.exposing(name, pa.table({key: _arrow(cells) for key, cells in data.items()})):
+            yield table(name)
+
+    def upload(self, data: Mapping[str, Any]) -> exp.Table:
+        with self.exposing(data) as rows:
+            return self.create(select({}, rows), "loading")
+
+    def append(self, target: Expr, query: Expr, step: str) -> int:
+        added: int = self.engine.run(exp.Insert(this=target, expression=query), step)[0][0]
+        self.sizes[target.name] += added
+        return added
+
+    def drop(self, tables: Iterable[Expr]) -> None:
+        names = [found.name for found in tables]
+        self.engine.drop(names)
+        for name in names:
+            del self.sizes[name]
+
+    def hand_over(self, found: Expr) -> "Scratch":
+        """A new owner for one table."""
+        owner = Scratch(self.engine)
+        owner.sizes[found.name] = self.sizes.pop(found.name)
+        return owner
+
+
+def _drop(engine: Engine, sizes: dict[str, int]) -> None:
+    engine.drop(list(sizes))
+
+
+def _arrow(cells: Any) -> pa.Array:
+    if isinstance(cells, np.ndarray) and cells.dtype != object:
+        return pa.array(cells)
+    try:
+        return pa.array(cells)
+    except (OverflowError, pa.ArrowException):
+        exact = [Decimal(cell) for cell in cells]  # integers past 64 bits, or among decimals
+    found = pa.array(exact)
+    if found.type.precision > 38:
+        raise InputError(f"{max(exact, key=abs)} has more than the 38 digits that the engine holds exactly")
+    return found

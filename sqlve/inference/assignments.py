@@ -1,0 +1,231 @@
+"""The questions that walk back down the tree for assignments."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import exp as e_to
+from math import log
+from random import Random
+
+from sqlglot import exp
+
+from sqlve.compiler import answers, walk
+from sqlve.compiler.answers import Reading
+from sqlve.compiler.lowering import state_order
+from sqlve.compiler.run import Run
+from sqlve.compiler.semirings import Weights
+from sqlve.compiler.syntax import Expr, cast, column, columns, fill, literal, select
+from sqlve.errors import InputError, TooLarge
+from sqlve.inference.binding import Binding
+from sqlve.inference.execution import LiveRun
+from sqlve.inference.problem import Task
+from sqlve.inference.questions import Question, Solved, TableQuestion, need_costs, need_weights
+from sqlve.model import Model, State
+from sqlve.model.rows import Number
+from sqlve.model.variable import plain, state_text
+from sqlve.planning.costs import Tuning
+from sqlve.planning.passes import decode
+from sqlve.planning.steps import Op, Pick, Relation
+
+
+@dataclass(frozen=True)
+class MostProbable:
+    """An assignment, and the natural logarithm of its weight together with the evidence."""
+
+    assignment: Mapping[str, State]
+    log_value: float
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """An assignment and its total cost, which is exact unless some cost is a double."""
+
+    assignment: Mapping[str, State]
+    cost: Number
+
+
+class Decoding(Question):
+    """The best assignment of `variables`."""
+
+    variables: tuple[str, ...]
+    reading: Reading
+
+    def _picks(self, run: Run, root: Relation) -> tuple[list[int], list[Pick]]:
+        index = {name: variable for variable, name in enumerate(self.model.variables)}
+        picks = decode(root, self.task.op)
+        run.compute([root, *picks])
+        _require(run, root, self.model, self.task)
+        return [index[name] for name in self.variables], picks
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        ((run, root),) = problems
+        (asked, picks), network = self._picks(run, root), run.network
+        chosen = {variable: pick for pick in picks for variable in pick.cluster - pick.on}
+        empty = {name: cast(literal(None), kind) for name, kind in _ASSIGNMENT.items()}
+        assignment = run.store(select(empty, limit=0), "assignment", "The state of each variable")
+        for position, variable in enumerate(asked):
+            row = {"position": literal(position), "variable": literal(network.names[variable])}
+            if variable in chosen:
+                row["state"] = cast(run.layout.cell(variable, "t"), "VARCHAR")
+            else:
+                row["state"] = literal(state_text(network.label(variable, network.observed[variable])))
+            run.append(
+                assignment, select(row, run.view(chosen[variable]).query if variable in chosen else None), ""
+            )
+        value = answers.scalar(run.rows(root), run.layout, literal(None))
+        return select(
+            {**columns(["variable", "state"]), self.reading.value: value},
+            assignment,
+            order=[column("position")],
+        )
+
+    def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> MostProbable | Optimum:
+        ((_, root),) = problems
+        (asked, picks), layout = self._picks(run, root), run.layout
+        codes = dict(run.network.observed)
+        labels: dict[int, State] = {}
+        pooled = {run.number[pick]: pick for pick in picks if pick in run.number}
+        for number, *words in (
+            run.engine.run(run.pool.keys_from(min(pooled)), "reading the answer") if pooled else ()
+        ):
+            for variable in pooled[number].scope if number in pooled else ():
+                word, shift, mask = layout.fields[variable]
+                codes[variable] = (words[word] & mask) >> shift
+        for pick in (pick for pick in picks if pick not in run.number):
+            cells = {f"x{variable}": layout.cell(variable, "t") for variable in pick.scope}
+            (row,) = run.engine.run(select(cells, run.view(pick).query), "reading the answer")
+            for variable, cell in zip(pick.scope, row):
+                (labels if variable in layout.labelled else codes)[variable] = cell
+        labels |= binding.labels({variable: codes[variable] for variable in asked if variable not in labels})
+        assignment = {binding.names[variable]: labels[variable] for variable in asked}
+        value = run.value(run.rows(root).query)
+        return Optimum(assignment, value) if self.reading is Reading.COST else MostProbable(assignment, value)
+
+
+_ASSIGNMENT = {"position": "INT", "variable": "VARCHAR", "state": "VARCHAR"}
+
+
+def _require(run: Run, root: Relation, model: Model, task: Task) -> None:
+    """Fail unless there is an assignment, and it is under the model's bound."""
+    rows = run.rows(root).query
+    if task.honours_bound and model.upper_bound is not None:
+        rows = select(
+            {},
+            rows,
+            where=[fill(":v < :bound", v=column(run.layout.value), bound=literal(model.upper_bound))],
+        )
+    run.require_rows(rows)
+
+
+class Mpe(Decoding):
+    reading = Reading.LOG_VALUE
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        need_weights(model)
+        self.variables, self.task = tuple(model.variables), Task(Op.MAX, Weights(), passes=1.5)
+
+
+class MarginalMap(Decoding):
+    reading = Reading.LOG_VALUE
+
+    def __init__(self, model: Model, variables: Iterable[str]) -> None:
+        super().__init__(model)
+        need_weights(model)
+        self.variables = model.names(variables)
+        self.task = Task(Op.MAX, Weights(), outer=self.variables, needed=self.variables)
+
+
+class Minimize(Decoding):
+    reading, op = Reading.COST, Op.MIN
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        need_costs(model)
+        self.variables = tuple(model.variables)
+        self.task = Task(self.op, None, honours_bound=self.op is Op.MIN, passes=1.5)
+
+
+class Maximize(Minimize):
+    op = Op.MAX
+
+
+class Walking(TableQuestion):
+    """Many assignments of all the variables."""
+
+    policy: walk.Enumerate
+    reading: Reading | None = None
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        ((run, root),) = problems
+        run.compute([root, *(relation for step in walk.walked(root) for relation in step.inputs)])
+        _require(run, root, self.model, self.task)
+        if isinstance(run, LiveRun):
+            self._check_size(run, root)
+        tuning = run.tuning if isinstance(run, LiveRun) else Tuning()
+        rows, layout = walk.walk(run, root, self.policy, tuning.word_bits)
+        outputs, joins = answers.labelled(run, rows, layout, self.columns(run))
+        query = select(outputs, rows.query, joins=joins, limit=self.policy.limit)
+        return self.finish(query, run, root, state_order(rows.scope, layout, "t"))
+
+    def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
+        return query
+
+    def _check_size(self, run: LiveRun, root: Relation) -> None:
+        rows = float("inf") if self.policy.limit is None else float(self.policy.limit)
+        if isinstance(self, Solutions):
+            rows = min(rows, e_to(min(run.value(run.rows(root).query), log(1e300))))
+        cells = rows * len(self.variables)
+        if not isinstance(self, Best) and (cells > run.engine.max_work or 8 * cells > run.engine.max_disk):
+            raise TooLarge(
+                f"the answer has about {rows:.1e} rows of {len(self.variables)} variables; ask for fewer",
+                self.variables,
+            )
+
+
+def _how_many(value: object, name: str) -> int:
+    number = plain(value)
+    if isinstance(number, bool) or not isinstance(number, int) or not 0 <= number < 2**62:
+        raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")
+    return number
+
+
+class Solutions(Walking):
+    def __init__(self, model: Model, limit: int | None = None) -> None:
+        super().__init__(model)
+        self.variables = tuple(model.variables)
+        self.task = Task(Op.SUM, Weights(), weighted=False)  # the sum tells how many rows to expect
+        self.policy = walk.Enumerate(None if limit is None else _how_many(limit, "limit"))
+
+
+class Best(Walking):
+    def __init__(self, model: Model, k: int) -> None:
+        super().__init__(model)
+        self.variables, self.policy = tuple(model.variables), walk.Rank(_how_many(k, "k"))
+        self.reading = Reading.COST if model.has_costs else Reading.LOG_VALUE
+        self.task = Task(Op.MIN, None, honours_bound=True) if model.has_costs else Task(Op.MAX, Weights())
+
+    def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
+        assert self.reading is not None
+        best = answers.scalar(run.rows(root), run.layout, literal(None))
+        value = fill(":best + t.regret" if self.model.has_costs else ":best - t.regret", best=best)
+        query.append("expressions", exp.alias_(value, self.reading.value))
+        query.set("order", exp.Order(expressions=[fill("ROUND(t.regret, 12)"), *by_state]))
+        if self.model.upper_bound is not None:
+            query.set(
+                "where", exp.Where(this=fill(":v < :bound", v=value, bound=literal(self.model.upper_bound)))
+            )
+        return query
+
+
+class Sample(Walking):
+    def __init__(self, model: Model, n: int, seed: int | None = None) -> None:
+        super().__init__(model)
+        self.variables, self.task = (
+            tuple(model.variables),
+            Task(Op.SUM, Weights(), weighted=not model.has_costs),
+        )
+        self.policy = walk.Draw(_how_many(n, "n"), Random(None if seed is None else _how_many(seed, "seed")))
+
+    def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
+        query.set("order", exp.Order(expressions=[column("draw", "t")]))
+        return query

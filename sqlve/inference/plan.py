@@ -1,0 +1,169 @@
+"""What `explain` returns: the plan as a person reads it, and as SQL."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import combinations
+
+from sqlve.compiler.script import Script, ScriptRun
+from sqlve.compiler.sources import Source
+from sqlve.errors import listing
+from sqlve.inference.execution import Timing
+from sqlve.inference.problem import Problem
+from sqlve.inference.questions import Question
+from sqlve.inference.table import shown
+from sqlve.model import State
+from sqlve.planning.schedule import peak_bytes, schedule
+from sqlve.planning.steps import Leaf, Relation, Scope, Step, postorder, steps_of
+
+SHOWN_BUCKETS = 200
+
+
+class Plan:
+    """How a question would be answered. Printing it shows each bucket.
+
+    >>> import sqlve
+    >>> pair = sqlve.Factor.from_array({"a": [0, 1], "b": [0, 1]}, [[1, 2], [3, 4]])
+    >>> plan = sqlve.explain(sqlve.Model([pair, pair.on("b", "c")]), "query", ["c"])
+    >>> plan.order, plan.width
+    (['a', 'b'], 1)
+    """
+
+    def __init__(
+        self, title: str, question: Question, problems: Sequence[Problem], timings: Sequence[Timing]
+    ) -> None:
+        self._title, self._question, self._problems = title, question, problems
+        self._problem, self._network = problems[0], problems[0].network
+        self.timings = tuple(timings)
+        """With `analyze`, what each statement did."""
+
+    @cached_property
+    def order(self) -> list[str]:
+        """The variables that are eliminated, first to last."""
+        return [self._network.names[v] for v in self._problem.order if v not in self._network.auxiliary]
+
+    @cached_property
+    def observed(self) -> Mapping[str, State]:
+        """The variables that are sliced out: those in the evidence, and those that it leaves one state."""
+        network = self._network
+        known = sorted(item for item in network.observed.items() if item[0] not in network.auxiliary)
+        return {network.names[variable]: network.label(variable, code) for variable, code in known}
+
+    @cached_property
+    def pruned(self) -> list[str]:
+        """The variables of a Bayesian network that the question does not depend on."""
+        return self._network.named(self._network.pruned)
+
+    @cached_property
+    def _buckets(self) -> list[Step]:
+        root = self._problem.buckets()
+        position = {variable: index for index, variable in enumerate(self._problem.order)}
+        buckets = [step for step in steps_of(postorder([root])) if step.cluster != step.scope or step is root]
+        return sorted(
+            buckets,
+            key=lambda step: min(map(position.__getitem__, step.cluster - step.scope), default=len(position)),
+        )
+
+    @property
+    def width(self) -> int:
+        """The induced width of the order, given the evidence."""
+        return max(0, max(len(step.cluster) for step in self._buckets) - 1)
+
+    @cached_property
+    def cliques(self) -> list[frozenset[str]]:
+        """The maximal cliques of the induced graph."""
+        messages = {step.scope for step in self._buckets[:-1]}
+        maximal = [step.cluster for step in self._buckets if step.cluster and step.cluster not in messages]
+        return [frozenset(self._network.named(clique)) for clique in maximal]
+
+    @cached_property
+    def induced_graph(self) -> dict[str, set[str]]:
+        """Each variable's neighbors, fill edges included."""
+        graph: dict[str, set[str]] = {}
+        for clique in self.cliques:
+            for name in clique:
+                graph.setdefault(name, set()).update(clique - {name})
+        return graph
+
+    @cached_property
+    def fill_edges(self) -> list[tuple[str, str]]:
+        """The edges that elimination adds to the primal graph."""
+        original = _edges([leaf.scope for leaf in self._network.leaves])
+        names = self._network.names
+        return [
+            (names[a], names[b])
+            for a, b in sorted(_edges([step.cluster for step in self._buckets]) - original)
+        ]
+
+    def to_sql(self, dialect: str = "duckdb") -> str:
+        """A script that runs alone. Its last statement returns the answer."""
+        script = Script(dialect, self._title)
+        for source in self._problem.binding.sources.values():
+            assert isinstance(source, Source)
+            script.check(source)
+        solved = [(ScriptRun(script, p.network, p.arithmetic.exported), p.buckets()) for p in self._problems]
+        return script.text(self._question.answer(solved))
+
+    def __repr__(self) -> str:
+        network, elimination = self._network, self._problem.elimination
+        steps = steps_of(postorder([self._problem.root]))
+        statements = schedule(steps, network, elimination.tuning)
+        work = sum(step.work for step in steps)
+        facts = {
+            "Observed": listing((f"{name} = {state}" for name, state in self.observed.items()), 40),
+            "Pruned": listing(self.pruned, 40),
+            "Order": listing(self.order, SHOWN_BUCKETS) or "nothing to eliminate",
+            "Induced width": str(self.width),
+            "Fill edges": listing((f"{a} - {b}" for a, b in self.fill_edges), 40) or "none",
+            "Upward pass": f"{len(statements)} statements join about {_amount(work)} rows"
+            f" and hold at most {_bytes(peak_bytes(statements, ()))}",
+        }
+        lines = [shown(self._title), *(shown(f"{name}: {text}") for name, text in facts.items() if text), ""]
+        rows = [("Bucket", "Inputs", "Message scope", "Rows")]
+        for step in self._buckets[:-1][:SHOWN_BUCKETS] + self._buckets[-1:]:
+            scope = listing(network.named(step.scope), 30) or "(none)"
+            rows.append((self._name(step), "; ".join(self._inputs(step)[:12]), scope, _amount(step.rows)))
+        lines += _aligned(rows)
+        if len(self._buckets) > SHOWN_BUCKETS + 1:
+            lines.insert(-1, f"... {len(self._buckets) - SHOWN_BUCKETS - 1:,} more buckets")
+        if self.timings:
+            timed = [
+                (t.description, _amount(t.estimated_rows), f"{t.rows:,}", f"{t.seconds:.3f}")
+                for t in self.timings
+            ]
+            lines += ["", *_aligned([("Statement", "Estimated rows", "Actual rows", "Seconds"), *timed])]
+        return "\n".join(lines)
+
+    def _name(self, bucket: Step) -> str:
+        return listing(self._network.named(bucket.cluster - bucket.scope)) or "(answer)"
+
+    def _inputs(self, step: Relation) -> list[str]:
+        found = []
+        for relation in step.inputs:
+            if isinstance(relation, Leaf):
+                found.append(str(relation.origin))
+            elif isinstance(relation, Step):
+                found += (
+                    self._inputs(relation)
+                    if relation.cluster == relation.scope
+                    else [f"from {self._name(relation)}"]
+                )
+        return found
+
+
+def _edges(scopes: Sequence[Scope]) -> set[tuple[int, int]]:
+    return {edge for scope in set(scopes) for edge in combinations(sorted(scope), 2)}
+
+
+def _amount(rows: float) -> str:
+    return f"{rows:,.0f}" if rows < 1e12 else f"{rows:.1e}"
+
+
+def _bytes(size: float) -> str:
+    unit, scale = next(((u, s) for u, s in (("GB", 1e9), ("MB", 1e6)) if size >= s), ("kB", 1e3))
+    return f"{size / scale:.3g} {unit}"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    cells = [[shown(cell) for cell in row] for row in rows]
+    widths = [min(60, max(map(len, column))) for column in zip(*cells)]
+    return ["  ".join([*map(str.ljust, row[:-1], widths), row[-1].rjust(widths[-1])]) for row in cells]

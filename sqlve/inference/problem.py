@@ -1,0 +1,167 @@
+"""From a bound model and a task to a simplified network, an order and a tree."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import TypeAlias
+
+from sqlve.compiler.layout import Layout
+from sqlve.compiler.numbers import Additive
+from sqlve.compiler.semirings import Arithmetic
+from sqlve.errors import InputError
+from sqlve.inference.binding import Binding
+from sqlve.model import Kind, Rows
+from sqlve.model.evidence import Observation
+from sqlve.planning.decomposition import Decomposition
+from sqlve.planning.network import Network
+from sqlve.planning.orders import Restarts
+from sqlve.planning.search import Elimination
+from sqlve.planning.simplify import prune_barren, simplify, value_range
+from sqlve.planning.steps import Bound, Op, Relation, postorder, steps_of
+from sqlve.planning.trees import bucket_steps
+
+Order: TypeAlias = str | Sequence[str] | Restarts | Decomposition
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to do with each variable.
+
+    Those in `keep` stay. If `outer` is given, the variables outside it go first, by `inner_op`. All
+    others go by `op`. `arithmetic` is None for costs, whose type depends on the tables.
+    """
+
+    op: Op
+    arithmetic: Arithmetic | None
+    keep: tuple[str, ...] = ()
+    outer: tuple[str, ...] | None = None
+    inner_op: Op = Op.SUM
+    weighted: bool = True
+    needed: tuple[str, ...] | None = None
+    """If given, the answer depends only on these variables, the observed ones, and their ancestors."""
+    honours_bound: bool = False
+    passes: float = 1
+    """The work of the whole task, in upward passes."""
+
+
+@dataclass
+class Problem:
+    binding: Binding
+    evidence: Sequence[Observation]
+    elimination: Elimination
+    arithmetic: Arithmetic
+    order: list[int]
+    root: Relation
+
+    @property
+    def network(self) -> Network:
+        return self.elimination.network
+
+    def buckets(self) -> Relation:
+        """The same elimination with a step for each bucket."""
+        return bucket_steps(self.network, self.order, self.elimination.ops, self.elimination.last)
+
+    def layout(self) -> Layout:
+        clusters = [step.cluster for step in reversed(steps_of(postorder([self.root])))]
+        return Layout.packed(self.network, [self.root.scope, *clusters], self.elimination.tuning.word_bits)
+
+
+def simplified(
+    binding: Binding,
+    task: Task,
+    evidence: Sequence[Observation],
+    factors: Iterable[int] | None = None,
+    propagate: bool = True,
+) -> tuple[Elimination, Arithmetic]:
+    model, tuning = binding.model, binding.engine.tuning
+    network = binding.network(evidence, factors)
+    outer = set(range(len(binding.names)) if task.outer is None else binding.variables(task.outer))
+    projects = task.outer is not None and task.inner_op is Op.MAX
+    for leaf in network.leaves:
+        leaf.weighted &= task.weighted and not (projects and not outer.issuperset(leaf.variables))
+    if task.needed is not None:
+        prune_barren(network, set(binding.variables(task.needed)))
+    arithmetic = task.arithmetic or _cost_arithmetic(network)
+    # Dropping the rows that reach the bound is right only for the model as a whole.
+    simplify(network, tuning, outer, model.upper_bound if factors is None else None, propagate)
+    if model.upper_bound is not None and factors is None and not task.honours_bound:
+        _check_bound_is_idle(network, model.upper_bound)
+    kept = set(binding.variables(task.keep))
+    ops = {
+        variable: task.op if variable in outer else task.inner_op
+        for leaf in network.leaves
+        for variable in leaf.scope
+        if variable not in kept
+    }
+    return Elimination(network, ops, frozenset(ops.keys() - outer), task.op, tuning), arithmetic
+
+
+def pose(
+    binding: Binding,
+    task: Task,
+    evidence: Sequence[Observation],
+    order: Order,
+    factors: Iterable[int] | None = None,
+) -> Problem:
+    elimination, arithmetic = simplified(binding, task, evidence, factors)
+    return Problem(binding, evidence, elimination, arithmetic, *ordered(binding, elimination, task, order))
+
+
+def ordered(
+    binding: Binding, elimination: Elimination, task: Task, order: Order
+) -> tuple[list[int], Relation]:
+    if isinstance(order, str) and order == "auto":
+        return elimination.search(task.passes)
+    if isinstance(order, str | Restarts):
+        chosen = elimination.restart(Restarts(order, trials=1) if isinstance(order, str) else order)
+    else:
+        if isinstance(order, Decomposition):
+            order.check_covers(binding.model)
+            order = order.elimination_order({*task.keep, *(task.outer or ())})
+        chosen = elimination.follow(binding.variables(binding.model.names(order)))
+    return chosen, elimination.tree(chosen)
+
+
+def _cost_arithmetic(network: Network) -> Arithmetic:
+    """The narrowest type that holds every sum of the costs exactly, or doubles if any cost is one."""
+    places: list[int | None] = [0]
+    total = Decimal(0)
+    for leaf in network.leaves:
+        if leaf.measure is Kind.COSTS:
+            total += max(Decimal(end).copy_abs() for end in value_range(leaf))
+            costs = [leaf.absent or 0]
+            if isinstance(leaf.table, Bound):
+                places.append(leaf.table.decimals)
+            elif isinstance(leaf.table, Rows) and leaf.table.values is not None:
+                costs += (
+                    leaf.table.values.tolist()
+                    if leaf.table.values.dtype == object
+                    else leaf.table.values[:1].tolist()
+                )
+            places += [_places(cost) for cost in costs]
+    if None in places:
+        if total > Decimal("8e307"):
+            raise InputError("the costs can add up to more than a double holds; scale them down")
+        kind = "DOUBLE"
+    else:
+        scale = max(place or 0 for place in places)
+        if 2 * total * 10**scale >= 10**38:
+            raise InputError("the costs can add up to more than the 38 digits that the engine holds exactly")
+        kind = f"DECIMAL(38, {scale})" if scale else "BIGINT" if total < 2**61 else "HUGEINT"
+    return Arithmetic(Additive(kind), Additive(kind))
+
+
+def _places(cost: object) -> int | None:
+    if isinstance(cost, Decimal):
+        return max(0, -int(cost.as_tuple().exponent))
+    return None if isinstance(cost, float) else 0
+
+
+def _check_bound_is_idle(network: Network, upper_bound: int | float | Decimal) -> None:
+    most = sum(Fraction(value_range(leaf)[1]) for leaf in network.leaves if leaf.measure is Kind.COSTS)
+    if network.wiped_out is None and most >= Fraction(upper_bound):
+        raise InputError(
+            f"the model forbids a total cost of {upper_bound} or more, which only minimize and best can "
+            "honour; build the model without upper_bound to ignore it"
+        )

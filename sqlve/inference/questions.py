@@ -1,0 +1,264 @@
+"""Each verb as a task and a last SELECT, which a live run and a script share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from math import inf
+from typing import Any
+
+from sqlve.compiler import answers
+from sqlve.compiler.answers import Reading
+from sqlve.compiler.run import Run
+from sqlve.compiler.semirings import Counts, Semiring, Weights
+from sqlve.compiler.syntax import Expr, column, distinct_names, fill, literal, select
+from sqlve.errors import InputError, listing
+from sqlve.inference.binding import Binding
+from sqlve.inference.execution import LiveRun
+from sqlve.inference.gathering import gather
+from sqlve.inference.problem import Order, Problem, Task, pose
+from sqlve.inference.table import ByState, Table, exact
+from sqlve.model import Factor, Kind, Model
+from sqlve.model.evidence import Observation, observations
+from sqlve.planning.passes import Downward
+from sqlve.planning.steps import Op, Relation
+
+Solved = tuple[Run, Relation]  # a run, and the root of the tree that it is to compute
+
+
+class Question(ABC):
+    task: Task
+
+    def __init__(self, model: Model) -> None:
+        if not isinstance(model, Model):
+            raise InputError(f"expected a Model, not a {type(model).__name__}; use sqlve.read for a file")
+        self.model = model
+        self.given = range(len(model.factors))  # the model's own factors, as opposed to an event's
+
+    def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:
+        return [pose(binding, self.task, evidence, order)]
+
+    @abstractmethod
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        """Compute what the answer needs, and give the SELECT that reads it."""
+
+    def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Any:
+        """The answer as the verb returns it."""
+        return run.value(self.answer(problems))
+
+
+def need_weights(model: Model, instead: str = "minimize, best or count") -> None:
+    if model.has_costs:
+        raise InputError(f"the model has costs, not weights; use {instead}")
+
+
+def need_costs(model: Model) -> None:
+    if any(factor.kind is Kind.WEIGHTS for factor in model.factors):
+        raise InputError("the model has weights, not costs; use mpe for its best assignment")
+
+
+class TableQuestion(Question):
+    """A question whose answer has a column for each of `variables`, and perhaps one for a `reading`."""
+
+    variables: tuple[str, ...]
+    reading: Reading | None
+
+    def columns(self, run: Run) -> dict[int, str]:
+        index = {name: variable for variable, name in enumerate(self.model.variables)}
+        return {index[name]: found for name, found in column_names(self.variables, self.reading).items()}
+
+    def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Table:
+        return table_of(run, self.answer(problems), self.variables, self.reading)
+
+
+def column_names(variables: Iterable[str], reading: Reading | None) -> Mapping[str, str]:
+    return distinct_names(variables, [] if reading is None else [reading.value])
+
+
+def table_of(run: LiveRun, query: Expr, variables: Iterable[str], reading: Reading | None) -> Table:
+    names = dict(column_names(variables, reading))
+    if reading is not None:
+        names.setdefault(reading.value, reading.value)
+    counts = reading.value if reading is Reading.COUNT else ""
+    return Table(run.scratch, run.store(query, "answer", "Writing the answer"), names, counts=counts)
+
+
+class Query(TableQuestion):
+    reading: Reading | None = Reading.PROBABILITY
+
+    def __init__(self, model: Model, variables: Iterable[str]) -> None:
+        super().__init__(model)
+        need_weights(model)
+        self.variables = model.names(variables)
+        self.task = Task(Op.SUM, Weights(), keep=self.variables, needed=self.variables)
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        ((run, root),) = problems
+        run.compute([root])
+        run.require(root)
+        return answers.joint(run, root, self.columns(run), self.reading)
+
+
+class Eliminate(TableQuestion):
+    BUILT_IN = ("sum_product", "max_product", "min_sum", "max_sum", "count", "boolean")
+    reading: Reading | None = Reading.VALUE
+
+    def __init__(self, model: Model, keep: Iterable[str], semiring: Semiring | str) -> None:
+        super().__init__(model)
+        self.variables, self.semiring = model.names(keep), semiring
+        if isinstance(semiring, Semiring):
+            self.task = Task(Op.SUM, semiring.arithmetic(), self.variables)
+        elif semiring in ("sum_product", "max_product"):
+            need_weights(model, "the semiring min_sum or max_sum")
+            self.task = Task(Op.SUM if semiring == "sum_product" else Op.MAX, Weights(), self.variables)
+        elif semiring in ("min_sum", "max_sum"):
+            need_costs(model)
+            self.task = Task(Op.MIN if semiring == "min_sum" else Op.MAX, None, self.variables)
+        elif semiring in ("count", "boolean"):
+            op, arithmetic = (Op.SUM, Counts()) if semiring == "count" else (Op.MAX, Weights())
+            self.task = Task(op, arithmetic, self.variables, weighted=False)
+        else:
+            raise InputError(f"there is no semiring {semiring!r}; use {listing(self.BUILT_IN)} or a Semiring")
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        ((run, root),) = problems
+        run.compute([root])
+        run.require(root)
+        value: Expr = column("v", "t")
+        if self.semiring == "boolean":
+            value = literal(True)
+        elif self.semiring in ("sum_product", "max_product"):
+            beyond = "a value is beyond the range of a double; use query, or calibrate with the task max"
+            run.refuse(
+                select({}, run.rows(root).query, where=[fill("ABS(:v) > 708", v=column(run.layout.value))]),
+                beyond,
+            )
+            value = fill("EXP(:v)", v=value)
+        reading = Reading.COUNT if self.semiring == "count" else Reading.VALUE
+        return answers.joint(run, root, self.columns(run), reading, {"value": value})
+
+    def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Table:
+        table = super().result(run, problems, binding)
+        table._counts = "value" if self.semiring == "count" else ""
+        return table
+
+
+class LogPartition(Question):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        need_weights(model)
+        self.task = Task(Op.SUM, Weights(), needed=())
+        if model.over is not None:
+            self.task = Task(Op.SUM, Weights(), outer=model.over, inner_op=Op.MAX)
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        return select({"log_partition": _log_total(problems[0])})
+
+
+def _log_total(solved: Solved) -> Expr:
+    run, root = solved
+    run.compute([root])
+    return answers.scalar(run.rows(root), run.layout, literal(-inf))
+
+
+class Probability(Question):
+    """The ratio of two partition functions. Each has its own plan, since the event's unit clauses slice."""
+
+    def __init__(self, model: Model, event: Any, log: bool = False) -> None:
+        super().__init__(model)
+        need_weights(model)
+        self.task, self.log = Task(Op.SUM, Weights(), needed=()), log
+        self.observed: list[Observation] = []
+        if hasattr(event, "items"):
+            self.observed = observations(model, event)
+            return
+        parts = (
+            event.factors
+            if isinstance(event, Model)
+            else event
+            if isinstance(event, list | tuple)
+            else [event]
+        )
+        constraints = [Factor.where(part) if isinstance(part, str) else part for part in parts]
+        for factor in constraints:
+            if not isinstance(factor, Factor) or factor.kind in (Kind.WEIGHTS, Kind.COSTS):
+                raise InputError(
+                    f"an event is evidence, a SQL predicate or a list of constraints, not {factor!r}"
+                )
+            model.names(factor.scope)
+        self.model = model.with_factors([*model.factors, *constraints])
+
+    def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:
+        both = pose(binding, self.task, [*evidence, *self.observed], order)
+        return [both, pose(binding, self.task, evidence, order, self.given)]
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        (both, given), (run, root) = map(_log_total, problems), problems[1]
+        run.require(root)
+        ratio = fill(":both - :given", both=both, given=given)
+        if not any(observation.likelihoods for observation in self.observed):
+            ratio = fill("LEAST(:ratio, 0)", ratio=ratio)  # rounding could put a sure event above one
+        return select({"probability": ratio if self.log else fill("EXP(:ratio)", ratio=ratio)})
+
+
+class Count(Question):
+    def __init__(self, model: Model, over: Iterable[str] | None = None) -> None:
+        super().__init__(model)
+        outer = model.over if over is None else model.names(over)
+        self.task = Task(Op.SUM, Counts(), outer=outer, inner_op=Op.MAX, weighted=False)
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        ((run, root),) = problems
+        run.compute([root])
+        total = answers.joint(run, root, {}, Reading.COUNT)
+        return fill("SELECT COALESCE((:total), :zero) AS count", total=total, zero=literal("0"))
+
+    def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> int:
+        return exact(super().result(run, problems, binding))
+
+
+class Marginals(Question):
+    reading = Reading.PROBABILITY
+
+    def __init__(self, model: Model, variables: Iterable[str] | None = None) -> None:
+        super().__init__(model)
+        self.variables = tuple(model.variables) if variables is None else model.names(variables)
+        self.task = Task(Op.SUM, Counts(), weighted=False, passes=3)
+        if self.reading is Reading.PROBABILITY:
+            need_weights(model, "counts, or calibrate with the task cost")
+            self.task = Task(
+                Op.SUM, Weights(), needed=None if variables is None else self.variables, passes=3
+            )
+
+    def _gathered(self, problems: Sequence[Solved]) -> tuple[Expr, Expr]:
+        ((run, root),) = problems
+        index = {name: variable for variable, name in enumerate(self.model.variables)}
+        asked = [index[name] for name in self.variables]
+        found = Downward(root, run.network, Op.SUM).marginals(
+            v for v in asked if v not in run.network.observed
+        )
+        run.compute([root, *found.values()])
+        if self.reading is Reading.PROBABILITY:
+            run.require(root)
+        gathered = gather(
+            run, {variable: found.get(variable, root) for variable in asked}, root, self.reading
+        )
+        sort = sum(run.network.domains[variable].size for variable in asked) <= answers.SORTED_ROWS
+        return gathered, answers.in_state_order(gathered, self.reading, sort)
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        return self._gathered(problems)[1]
+
+    def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> ByState:
+        gathered, query = self._gathered(problems)
+        model, value = self.model, self.reading.value
+        names = {name: name for name in ("variable", "state", value)}
+        table = ByState(run.scratch, gathered, names, query, value if self.reading is Reading.COUNT else "")
+        known = {
+            name: None if name in model.open else model.variables[name].states for name in self.variables
+        }
+        return table.index_by(
+            {name: states or binding.families.get(name, "text") for name, states in known.items()}
+        )
+
+
+class StateCounts(Marginals):
+    reading = Reading.COUNT

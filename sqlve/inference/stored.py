@@ -1,0 +1,163 @@
+"""Look at the tables that stay in the engine: their columns, their sizes, and their faults."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+from sqlve.compiler.catalog import Catalog
+from sqlve.compiler.script import with_labels
+from sqlve.compiler.sources import Check, Source, scan
+from sqlve.compiler.syntax import Expr, Name, call, cast, column, columns, fill, select
+from sqlve.engines import Scratch
+from sqlve.errors import EngineError, InputError, unknown
+from sqlve.model import Factor, Kind, Rows, Stored
+from sqlve.model.faults import EXAMPLES
+from sqlve.planning.network import Domain
+
+_INTEGERS = tuple(
+    f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
+)
+_FAMILIES = {
+    "number": (*_INTEGERS, "DECIMAL"),
+    "float": ("FLOAT", "DOUBLE"),
+    "boolean": ("BOOLEAN",),
+    "timestamp": ("TIMESTAMP",),
+    "date": ("DATE",),
+}
+
+
+def family_of(kind: str) -> str:
+    """The family of a column's labels. Those of any other type are read as text."""
+    return next(
+        (name for name, kinds in _FAMILIES.items() if kind.startswith(kinds) and not kind.endswith("]")),
+        "text",
+    )
+
+
+class LiveCatalog(Catalog):
+    """The catalog of one call, so that nothing it learns can go stale."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        super().__init__()
+        self.scratch, self.engine = scratch, scratch.engine
+        self._opened: dict[object, tuple[Expr, dict[str, str]]] = {}
+        self._profiled: dict[object, Source] = {}
+
+    def raw(self, source: Source) -> Expr:
+        return self._opened[source.factor.source][0]
+
+    def hold(self, query: Expr, name: str, small: bool) -> Expr:
+        return self.scratch.create(query, f"preparing the {name} of a table") if small else query
+
+    def upload(self, data: Mapping[str, Any], name: str | None) -> Expr:
+        return self.scratch.upload(data)
+
+    def coded(self, domain: Domain) -> bool:
+        return domain.coded
+
+    def open(self, origin: Stored | Rows, owner: object) -> tuple[Expr, dict[str, str]]:
+        """A source as something to select from, and the type of each of its columns."""
+        if origin not in self._opened:
+            try:
+                raw = scan(origin) if isinstance(origin, Stored) else self.scratch.upload(with_labels(origin))
+                if isinstance(origin, Stored) and origin.kind in ("csv", "sql"):
+                    # Text is slow to parse, and a query may not give the same rows twice.
+                    raw = self.scratch.create(select({}, raw), f"reading {origin}")
+                self._opened[origin] = raw, self.engine.describe(select({}, raw), f"reading {origin}")
+            except EngineError as error:
+                reason = str(error.__cause__).split("\n\nLINE")[0]
+                raise InputError(f"cannot read the table of {owner}: {reason}") from None
+        return self._opened[origin]
+
+    def source(self, factor: Factor) -> Source:
+        """A factor's table, with its rows checked. A table that serves many factors is scanned once."""
+        key = (factor.source, factor.columns, factor.value, factor.kind, factor.duplicates)
+        if key not in self._profiled:
+            self._profiled[key] = self._profile(self._columns(factor))
+        source = replace(self._profiled[key], factor=factor)
+        if isinstance(factor.default, str):
+            source.default = self._number(factor, "d" if isinstance(factor.source, Rows) else factor.default)[
+                0
+            ]
+        return source
+
+    def refuse(self, source: Source, checks: Iterable[Check]) -> None:
+        """Raise for the first check that finds rows."""
+        for check in checks:
+            if rows := self._examples(source, check):
+                raise check.fault.error(source.factor, check.names, rows)
+
+    def _examples(self, source: Source, check: Check) -> list[tuple[Any, ...]]:
+        return self.engine.run(select({}, check.query, limit=EXAMPLES), f"checking {source.factor}")
+
+    def _column(self, factor: Factor, name: str) -> tuple[Expr, str]:
+        assert isinstance(factor.source, Stored | Rows)
+        _, types = self.open(factor.source, factor)
+        matches = (
+            [name] if name in types else [found for found in types if found.casefold() == name.casefold()]
+        )
+        if len(matches) != 1:
+            raise unknown("column", name, types, f"the table of {factor}")
+        return column(Name(matches[0]), "t"), types[matches[0]]
+
+    def _columns(self, factor: Factor) -> Source:
+        in_memory = isinstance(factor.source, Rows)
+        names = [f"c{index}" for index in range(len(factor.scope))] if in_memory else factor.columns
+        found = [self._column(factor, name) for name in names]
+        keys = [
+            cast(key, "VARCHAR") if family_of(kind) == "text" and kind != "VARCHAR" else key
+            for key, kind in found
+        ]
+        source = Source(factor, 0, keys=tuple(keys), families=tuple(family_of(kind) for _, kind in found))
+        if factor.kind in (Kind.WEIGHTS, Kind.COSTS):
+            source.value, source.decimals = self._number(factor, "v" if in_memory else factor.value or "")
+        return source
+
+    def _number(self, factor: Factor, name: str) -> tuple[Expr, int | None]:
+        """A value column, and its decimal places if it holds exact costs."""
+        value, kind = self._column(factor, name)
+        exact = factor.kind is Kind.COSTS
+        if isinstance(factor.source, Stored) and factor.source.kind == "csv":
+            places = self._places(value, self.open(factor.source, factor)[0]) if exact else None
+            return call("TRY", cast(value, "DOUBLE" if places is None else f"DECIMAL(38, {places})")), places
+        if family_of(kind) not in ("number", "float"):
+            raise InputError(f"column {name!r} of {factor} holds {kind}, not numbers")
+        if not exact or family_of(kind) == "float":
+            return cast(value, "DOUBLE"), None
+        return value, int(kind.partition(",")[2].rstrip(")") or 0)
+
+    def _places(self, text: Expr, raw: Expr) -> int | None:
+        """The most decimal places in a column of text, unless it has exponents or looks like doubles."""
+        places = fill("MAX(LENGTH(SPLIT_PART(TRIM(:text), '.', 2)))", text=text)
+        exponents = fill("BOOL_OR(:text ILIKE '%e%')", text=text)
+        ((most, inexact),) = self.engine.run(
+            select({"most": places, "inexact": exponents}, raw), "reading costs"
+        )
+        return None if inexact or (most or 0) > 14 else most or 0
+
+    def _profile(self, source: Source) -> Source:
+        raw = self.raw(source)
+        ((source.rows, least, most, bad, *distinct),) = self.engine.run(
+            source.profile(source.read(raw)), f"reading {source.factor}"
+        )
+        source.least, source.most = (_exact(found or 0, source) for found in (least, most))
+        source.distinct = tuple(distinct)
+        if bad:
+            self.refuse(source, (check for check, _ in source.row_checks(raw)))
+        if not source.merges_repeats:
+            self.refuse(source, [source.repeated_keys(raw)])
+        elif self._examples(source, source.repeated_keys(raw)):
+            source.repeats = True
+            if source.value is not None:  # the sums have a range of their own
+                keys = columns(source.names)
+                sums = select({**keys, "v": fill("SUM(v)")}, source.read(raw), group=list(keys.values()))
+                ((source.rows, least, most, bad, *_),) = self.engine.run(source.profile(sums), "adding rows")
+                source.least, source.most = (_exact(found or 0, source) for found in (least, most))
+                if bad:
+                    raise InputError(f"the rows of {source.factor} add up to more than a double holds")
+        return source
+
+
+def _exact(value: Any, source: Source) -> Any:
+    return int(value) if isinstance(value, Decimal) and not source.decimals else value

@@ -1,0 +1,237 @@
+"""An answer that stays in the engine until it is asked for."""
+
+import html
+import os
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlve.compiler.sources import named_table
+from sqlve.compiler.syntax import Expr, column, equal, literal, select
+from sqlve.engines import Scratch
+from sqlve.errors import EngineError, InputError, unknown
+from sqlve.model import State
+from sqlve.model.variable import family, no_such_state, parse_state, state_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN_ROWS = 20
+
+
+class Table:
+    """Rows in an engine. They are valid until the engine closes, and are freed when this is dropped.
+
+    `columns` maps each name to its column. They differ only where names would collide, in any letter
+    case: the later one then has the suffix `_2`, `_3`, ...
+
+    >>> import sqlve
+    >>> coin = sqlve.Model([sqlve.Factor.from_array({"coin": ["heads", "tails"]}, [1, 3])])
+    >>> sqlve.query(coin, ["coin"])
+    coin   probability
+    heads         0.25
+    tails         0.75
+    """
+
+    def __init__(
+        self,
+        scratch: Scratch,
+        stored: Expr,
+        columns: Mapping[str, str],
+        query: Expr | None = None,
+        counts: str = "",
+    ) -> None:
+        self._storage = scratch.hand_over(stored)
+        self._rows = self._storage.sizes[stored.name]
+        self._query = query or select({}, stored)
+        self._counts = counts
+        self.engine = scratch.engine
+        self.columns: Mapping[str, str] = MappingProxyType(
+            {name: str(found) for name, found in columns.items()}
+        )
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.to_rows())
+
+    def to_rows(self, limit: int | None = None) -> list[dict[str, Any]]:
+        """A dictionary for each row, or for the first `limit`. Counts are exact integers."""
+        rows: list[dict[str, Any]] = self._fetch(limit).to_pylist()
+        for row in rows if self._counts else ():
+            row[self._counts] = exact(row[self._counts])
+        return rows
+
+    def to_arrow(self) -> pa.Table:
+        return self._fetch(None)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Counts past 64 bits become Python integers."""
+        frame: pd.DataFrame = self.to_arrow().to_pandas()
+        if self._counts and frame[self._counts].dtype != "int64":
+            frame[self._counts] = frame[self._counts].astype(object)
+            frame.loc[:, self._counts] = [exact(count) for count in frame[self._counts]]
+        return frame
+
+    def to_table(self, name: str, overwrite: bool = False) -> None:
+        """Save the rows as a table in the engine's database."""
+        create = exp.Create(this=named_table(name), kind="TABLE", replace=overwrite, expression=self._query)
+        self._write(create, name)
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        self._copy(path, "CSV")
+
+    def to_parquet(self, path: str | os.PathLike[str]) -> None:
+        self._copy(path, "PARQUET")
+
+    def _copy(self, path: str | os.PathLike[str], kind: str) -> None:
+        copy = exp.Copy(
+            this=exp.Subquery(this=self._query),
+            kind=False,
+            files=[literal(os.fsdecode(path))],
+            params=[exp.CopyParameter(this=exp.Var(this="FORMAT"), expression=exp.Var(this=kind))],
+        )
+        self._write(copy, os.fsdecode(path))
+
+    def _write(self, statement: Expr, target: str) -> None:
+        self.engine.refuse_transaction()
+        try:
+            self.engine.run(statement, f"writing {target}")
+        except EngineError as error:
+            reason = str(error.__cause__).splitlines()[0]
+            if "already exists" in reason:
+                raise InputError(f"{target} already exists; pass overwrite=True to replace it") from None
+            if "Cannot open file" in reason or "Catalog Error" in reason:
+                raise InputError(f"cannot write {target}: {reason}") from None
+            raise
+
+    def _fetch(self, limit: int | None) -> pa.Table:
+        query = self._query if limit is None else select({}, self._query, limit=limit)
+        return self.engine.arrow(query, "reading the answer")
+
+    def text(self, limit: int | None = SHOWN_ROWS) -> str:
+        """The rows as aligned text, or the first `limit`."""
+        header, rows, numeric = self._cells(limit)
+        widths = [max(map(len, cells)) for cells in zip(header, *rows)]
+        lines = [
+            "  ".join(
+                c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric)
+            ).rstrip()
+            for row in (header, *rows)
+        ]
+        return "\n".join(lines + ([f"... {len(self):,} rows in all"] if len(rows) < len(self) else []))
+
+    def _cells(self, limit: int | None) -> tuple[list[str], list[list[str]], list[bool]]:
+        table = self._fetch(limit)
+        numeric = [
+            field.name == self._counts or pa.types.is_floating(field.type) or pa.types.is_decimal(field.type)
+            for field in table.schema
+        ]
+        rows = [[shown(cell) for cell in row.values()] for row in table.to_pylist()]
+        return [shown(name) for name in table.column_names], rows, numeric
+
+    def __repr__(self) -> str:
+        return (
+            self.text() if self.engine.is_open else f"<Table of {len(self):,} rows, whose engine is closed>"
+        )
+
+    def _repr_html_(self) -> str:
+        header, rows, _ = self._cells(SHOWN_ROWS)
+
+        def line(cells: list[str], tag: str) -> str:
+            return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        body = "".join(line(row, "td") for row in rows)
+        more = f"<p>{len(self):,} rows in all</p>" if len(rows) < len(self) else ""
+        return f"<table><thead>{line(header, 'th')}</thead><tbody>{body}</tbody></table>{more}"
+
+
+def shown(cell: Any) -> str:
+    """A cell for a person. Control characters are spelled out, so that a label cannot drive a terminal."""
+    text = "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def exact(count: int | str | Decimal) -> int:
+    """By way of Decimal, which has no limit on the digits that it parses."""
+    return count if isinstance(count, int) else int(Decimal(count))
+
+
+class ByState(Table):
+    """A table of `variable`, `state` and a value. `table[name][state]` gives a value."""
+
+    FETCHED_AT_ONCE = 1_000_000
+
+    def index_by(self, states: Mapping[str, tuple[State, ...] | str]) -> "ByState":
+        """`states` has each variable's states, or their family if they are only in the engine."""
+        self._states = states
+        self._cache: dict[str, dict[str, Any]] = {}
+        return self
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._states
+
+    def __getitem__(self, name: str) -> Mapping[State, Any]:
+        if name not in self._states:
+            raise unknown("variable", name, self._states, "the answer")
+        if len(self) > self.FETCHED_AT_ONCE:
+            return _InEngine(self, name)
+        if not self._cache:
+            table = self.to_arrow()
+            for variable, state, value in zip(*(found.to_pylist() for found in table.columns)):
+                self._cache.setdefault(variable, {})[state] = value
+        return self._typed(name, self._cache[name])
+
+    def _typed(self, name: str, by_text: Mapping[str, Any]) -> "_States":
+        states = self._states[name]
+        if isinstance(states, str) or any(state_text(state) not in by_text for state in states):
+            kind = states if isinstance(states, str) else family(states[0])
+            pairs = [(parse_state(text, kind), value) for text, value in by_text.items()]
+        else:
+            pairs = [(state, by_text[state_text(state)]) for state in states]
+        return _States(name, {state: exact(value) if self._counts else value for state, value in pairs})
+
+    def _where(self, name: str, state: State = None) -> "_States":
+        where = [equal(column("variable"), literal(name))]
+        where += [] if state is None else [equal(column("state"), literal(state_text(state)))]
+        rows = self.engine.run(select({}, self._query, where=where), "reading the answer")
+        return self._typed(name, {text: value for _, text, value in rows})
+
+
+class _NoSuchState(InputError, KeyError):
+    __str__ = Exception.__str__
+
+
+class _States(dict[State, Any]):
+    def __init__(self, name: str, values: Mapping[State, Any]) -> None:
+        super().__init__(values)
+        self.name = name
+
+    def __missing__(self, state: State) -> Any:
+        raise _NoSuchState(str(no_such_state(self.name, state, self)))
+
+
+class _InEngine(Mapping[State, Any]):
+    """One variable of a large answer. Looking up a state fetches that state alone."""
+
+    def __init__(self, table: ByState, name: str) -> None:
+        self.table, self.name = table, name
+
+    @cached_property
+    def _all(self) -> _States:
+        return self.table._where(self.name)
+
+    def __getitem__(self, state: State) -> Any:
+        return (self._all if "_all" in vars(self) else self.table._where(self.name, state))[state]
+
+    def __iter__(self) -> Iterator[State]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._all)

@@ -1,0 +1,65 @@
+"""What is known about some variables: a state, a set of states, or a likelihood for each state."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any, TypeAlias
+
+from sqlve.errors import InputError, listing
+from sqlve.model.model import Model
+from sqlve.model.variable import State, family, plain
+
+Evidence: TypeAlias = Mapping[str, Any]
+
+
+class Spelled(str):
+    """A state as someone typed it, to be read as the variable's own type."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    variable: str
+    states: tuple[State, ...]
+    likelihoods: tuple[float, ...] | None = None
+
+    def __str__(self) -> str:
+        if self.likelihoods is not None:
+            return f"the likelihood of {self.variable}"
+        if len(self.states) == 1:
+            return f"{self.variable} = {self.states[0]}"
+        return f"{self.variable} in {{{listing(self.states)}}}"
+
+
+def observations(model: Model, evidence: Evidence | None) -> list[Observation]:
+    """Check the form of the evidence. Whether its states exist is known once tables are bound."""
+    if evidence is None:
+        return []
+    if not hasattr(evidence, "items"):
+        raise InputError(
+            f"evidence maps each variable to its state, as in {{'smoke': 'yes'}}, not {evidence!r}"
+        )
+    known = dict(evidence.items())
+    return [_observation(name, known[name]) for name in model.names(known)]
+
+
+def _observation(name: str, value: Any) -> Observation:
+    likelihoods = None
+    if hasattr(value, "items"):
+        weights = dict(value.items())
+        for state, weight in weights.items():
+            if not isinstance(weight, Real | Decimal) or not 0 <= float(weight) < math.inf:
+                raise InputError(
+                    f"the likelihood of {name} = {state} must be finite and 0 or more, not {weight!r}"
+                )
+        states, likelihoods = list(weights), tuple(map(float, weights.values()))
+    elif isinstance(value, set | frozenset):
+        states = sorted(value, key=str)
+    else:
+        states = list(value) if isinstance(value, Collection) and not isinstance(value, str) else [value]
+    for state in states:
+        if state is None or state != state:
+            raise InputError(f"the evidence on {name} is {state}; leave out a variable that is not observed")
+        family(plain(state))
+    return Observation(name, tuple(map(plain, states)), likelihoods)

@@ -1,0 +1,86 @@
+"""The passes down a tree: messages from the root, beliefs, and decoding."""
+
+from collections.abc import Iterable
+
+from sqlve.planning.network import Network, unit
+from sqlve.planning.steps import Op, Pick, Relation, Scope, Step, postorder, steps_of
+from sqlve.planning.trees import join_all
+
+
+class Downward:
+    """The message to each node of a tree from all that is not under it, made when it is asked for.
+
+    A message is the parent's message times the node's siblings, so nothing is divided, and since
+    steps have few inputs a bucket of many costs no more than their number.
+    """
+
+    def __init__(self, root: Relation, network: Network, op: Op) -> None:
+        self.root, self.network, self.op = root, network, op
+        self.nodes = postorder([root])
+        self.parent = {relation: step for step in steps_of(self.nodes) for relation in step.inputs}
+        self.messages: dict[Relation, Relation | None] = {root: None}
+
+    def to(self, node: Relation) -> Relation | None:
+        """The message to a node, on part of its scope. None stands for one."""
+        path = [node]
+        while path[-1] not in self.messages:
+            path.append(self.parent[path[-1]])
+        for child in reversed(path[:-1]):
+            step = self.parent[child]
+            above = self.messages[step]
+            inputs = [relation for relation in step.inputs if relation is not child]
+            self.messages[child] = self._message(child, inputs if above is None else [above, *inputs], step)
+        return self.messages[node]
+
+    def _message(self, child: Relation, inputs: list[Relation], upward: Step) -> Relation | None:
+        if not inputs:
+            return None
+        if len(inputs) == 1 and inputs[0].scope <= child.scope and not inputs[0].is_filter:
+            return inputs[0]
+        step = self._project(inputs, child.scope)
+        if step.work > 4 * upward.work + 1000:
+            # Outside the child's rows the message is not needed, and it could be exponentially larger.
+            tables = [relation for relation in inputs if not relation.is_filter]
+            if not tables:
+                return self._project([self.network.step(Op.RESTRICT, (unit(), child)), *inputs], child.scope)
+            nearest = min(tables, key=lambda other: self.network.joined(child.scope, child.rows, other))
+            within = self.network.step(Op.RESTRICT, (nearest, child))
+            step = self._project([within, *(other for other in inputs if other is not nearest)], child.scope)
+        return step
+
+    def _project(self, inputs: list[Relation], scope: Scope) -> Step:
+        network = self.network
+        step = join_all(network, self.op, inputs) if len(inputs) > 2 else network.step(self.op, tuple(inputs))
+        if not step.cluster <= scope:
+            step.scope = step.cluster & scope
+            network.estimate(step)
+        return step
+
+    def belief(self, node: Relation, scope: Scope) -> Step:
+        """The whole model, marginalized to part of a node's scope."""
+        message = self.to(node)
+        return self._project([node] if message is None else [node, message], scope)
+
+    def marginals(self, variables: Iterable[int]) -> dict[int, Relation]:
+        """The belief on each variable, taken from the smallest relation that has it."""
+        home: dict[int, Relation] = {}
+        for node in self.nodes:
+            if not node.is_filter:
+                for variable in node.scope:
+                    if variable not in home or node.rows <= home[variable].rows:
+                        home[variable] = node
+        return {v: self.belief(home[v], frozenset([v])) for v in variables}
+
+
+def decode(root: Relation, op: Op) -> list[Pick]:
+    """From the root down, a pick for each step that eliminates variables by `op`."""
+    picks: list[Pick] = []
+    stack: list[tuple[Relation, Pick | None]] = [(root, None)]
+    while stack:
+        step, given = stack.pop()
+        if isinstance(step, Step):
+            if step.op is op and step.cluster != step.scope:
+                given = Pick(step, given)
+                picks.append(given)
+            stack += [(relation, given) for relation in step.inputs]
+    return picks

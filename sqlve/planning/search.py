@@ -1,0 +1,117 @@
+"""Choose the order, and the tree of joins that carries it out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from random import Random
+
+from sqlve.errors import InputError, listing
+from sqlve.planning import orders
+from sqlve.planning.anneal import SECONDS_PER_MOVE, Annealer
+from sqlve.planning.balance import balance
+from sqlve.planning.costs import Tuning, total_price
+from sqlve.planning.network import Network
+from sqlve.planning.orders import Restarts
+from sqlve.planning.steps import Op, Relation, Scope
+from sqlve.planning.trees import contraction_tree, order_of
+
+# Budgets count operations at these nominal prices, never the clock, so that plans repeat.
+SECONDS_PER_LEAF = 40e-6
+LONGEST_SEARCH = 20.0
+HOPELESS = 1e6  # seconds
+
+
+@dataclass
+class Elimination:
+    """What to eliminate: first the `inner` variables, then the rest of `ops`, each by its own operation."""
+
+    network: Network
+    ops: Mapping[int, Op]
+    inner: Scope
+    last: Op
+    tuning: Tuning
+
+    @property
+    def phases(self) -> dict[int, int]:
+        return {variable: int(variable not in self.inner) for variable in self.ops}
+
+    def tree(self, order: Sequence[int], eager: bool = False) -> Relation:
+        return contraction_tree(self.network, self.network.leaves, order, self.ops, self.last, eager)
+
+    def price(self, root: Relation) -> float:
+        return total_price(root, self.network, self.tuning)
+
+    def follow(self, given: Sequence[int]) -> list[int]:
+        """A user's order without the variables that need no bucket, and with the auxiliary ones."""
+        network = self.network
+        order = [variable for variable in given if variable in self.ops]
+        if missing := self.ops.keys() - order - network.auxiliary.keys():
+            raise InputError(f"the order leaves out {listing(network.named(missing))}")
+        for early, late in pairwise(order):
+            if early not in self.inner and late in self.inner:
+                one, other = network.names[early], network.names[late]
+                how = "summed out" if self.ops[late] is Op.SUM else "projected away"
+                raise InputError(f"the order puts {one} before {other}, which must be {how} first")
+        # An auxiliary variable goes right after the last of its neighbors.
+        place = {variable: float(position) for position, variable in enumerate(order)}
+        for leaf in network.leaves if network.auxiliary else ():
+            after = max([place.get(v, -1) for v in leaf.scope if v not in network.auxiliary], default=-1)
+            for variable in leaf.scope & network.auxiliary.keys():
+                place[variable] = max(place.get(variable, -1), after + 0.5)
+        return sorted(self.ops, key=lambda variable: (variable not in self.inner, place[variable], variable))
+
+    def restart(self, restarts: Restarts) -> list[int]:
+        graph = orders.primal_graph(leaf.scope for leaf in self.network.leaves)
+        random = Random(restarts.seed)
+        tried = [
+            orders.heuristic_order(
+                restarts.heuristic, graph, self.network.sizes, self.phases, random if trial else None
+            )
+            for trial in range(restarts.trials)
+        ]
+        return tried[0] if len(tried) == 1 else min(tried, key=lambda order: self.price(self.tree(order)))
+
+    def search(self, passes: float) -> tuple[list[int], Relation]:
+        """Try heuristics, then anneal the best tree, for as long as that could pay for itself."""
+        network, phases = self.network, self.phases
+        first = self.inner or self.ops
+        ears, rest = orders.remove_ears([leaf.scope for leaf in network.leaves], first.__contains__)
+        graph, random = orders.primal_graph(rest), Random(0)
+
+        def attempt(heuristic: str, noise: Random | None = None) -> tuple[float, list[int], Relation]:
+            order = ears + orders.heuristic_order(heuristic, graph, network.sizes, phases, noise)
+            root = self.tree(order, eager=True)
+            return self.price(root), order, root
+
+        def affords(seconds: float) -> bool:
+            longest = LONGEST_SEARCH if price < HOPELESS else LONGEST_SEARCH / 10
+            return seconds <= min(self.tuning.search_share * passes * price, longest)
+
+        price, order, root = attempt("min_fill")
+        trial = spent = SECONDS_PER_LEAF * (len(network.leaves) + len(graph) + 10)
+        others = ["weighted_min_fill", "min_weight", "max_cardinality"]
+        for heuristic in [*others, *["weighted_min_fill"] * 12] if graph else ():
+            if not affords(4 * (spent + trial)):
+                break
+            spent += trial
+            found = attempt(heuristic, None if others and others.pop() else random)
+            price, order, root = min((price, order, root), found, key=lambda result: result[0])
+
+        sweeps, annealed = 60, False
+        while graph and affords(spent + 2 * trial):
+            annealer = Annealer(root, network, self.tuning)
+            sweep = SECONDS_PER_MOVE * (annealer.size + 10)
+            while sweeps > 30 and not affords(spent + trial + sweeps * sweep):
+                sweeps = sweeps * 2 // 3
+            if sweeps <= 30 or annealer.size < 2:
+                break
+            annealer.run(sweeps, 0.15 if sweeps < 200 else 0.3, 0.05, random.getrandbits(32))
+            annealer.run(sweeps // 10, 0.02, 0.001, random.getrandbits(32))
+            spent += trial + sweeps * sweep
+            refined = annealer.tree()
+            if (found_price := self.price(refined)) < price:
+                price, root, annealed = found_price, refined, True
+            sweeps = min(3 * sweeps, 30 * annealer.size)
+        if annealed:
+            order = order_of(root, network, self.inner)
+        return order, balance(root, network, self.tuning)
