@@ -2,7 +2,7 @@ import os
 
 import duckdb
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import sqlve
 from sqlve import Factor, Model
@@ -16,6 +16,7 @@ settings.register_profile(
     database=None,
     deadline=None,
     report_multiple_bugs=False,
+    phases=list(Phase) if os.environ.get("SQLVE_SHRINK") else [Phase.generate],  # shrinking takes minutes
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.data_too_large, HealthCheck.large_base_example],
 )
 settings.load_profile("sqlve")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from sqlve.compiler.csv_files import read_csv
 from sqlve.compiler.syntax import (
     Expr,
     Name,
@@ -47,9 +48,7 @@ def scan(stored: Stored) -> Expr:
         return exp.Var(this=f"\n{stored.text}\n")  # the line break ends any comment
     if stored.kind == "parquet":
         return exp.Table(this=call("read_parquet", literal(stored.text)))
-    # All text, so that labels such as 01067 are never retyped.
-    options = [equal(exp.Var(this=name), exp.true()) for name in ("header", "all_varchar")]
-    return exp.Table(this=call("read_csv", literal(stored.text), *options))
+    return read_csv(stored.text)
 
 
 @dataclass

@@ -8,12 +8,13 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlve.compiler.sources import named_table
 from sqlve.compiler.syntax import Expr, literal
 from sqlve.errors import EngineError, InputError, TooLarge
 from sqlve.planning.costs import Tuning
@@ -79,6 +80,7 @@ class Engine:
                 f"cannot use {folder or 'the temporary folder'} for spilling: {error.strerror}"
             ) from None
         self.configure("temp_directory", self._state.spill_folder)
+        self.configure("max_temp_directory_size", f"{self.max_disk:.0f} bytes")
 
     def refuse_transaction(self) -> None:
         """Any failed statement would abort the user's transaction, so none may be open."""
@@ -123,6 +125,31 @@ class Engine:
         finally:
             with self._running("loading", "") as connection:
                 connection.unregister(name)
+
+    def save(self, query: Expr, name: str, overwrite: bool) -> None:
+        """Make a lasting table for the user."""
+        self._write(
+            exp.Create(this=named_table(name), kind="TABLE", replace=overwrite, expression=query), name
+        )
+
+    def export(self, query: Expr, path: str, kind: Literal["CSV", "PARQUET"]) -> None:
+        """Write a query's rows to a file."""
+        option = exp.CopyParameter(this=exp.Var(this="FORMAT"), expression=exp.Var(this=kind))
+        self._write(
+            exp.Copy(this=exp.Subquery(this=query), kind=False, files=[literal(path)], params=[option]), path
+        )
+
+    def _write(self, statement: Expr, target: str) -> None:
+        self.refuse_transaction()
+        try:
+            self.run(statement, f"writing {target}")
+        except EngineError as error:
+            reason = str(error.__cause__).splitlines()[0]
+            if "already exists" in reason:
+                raise InputError(f"{target} already exists; pass overwrite=True to replace it") from None
+            if "Cannot open file" in reason or "Catalog Error" in reason:
+                raise InputError(f"cannot write {target}: {reason}") from None
+            raise
 
     def drop(self, names: Sequence[str]) -> None:
         """Drop temporary tables. The garbage collector calls this too, even in the middle of a statement."""

@@ -50,11 +50,10 @@ class Decoding(Question):
     reading: Reading
 
     def _picks(self, run: Run, root: Relation) -> tuple[list[int], list[Pick]]:
-        index = {name: variable for variable, name in enumerate(self.model.variables)}
         picks = decode(root, self.task.op)
         run.compute([root, *picks])
         _require(run, root, self.model, self.task)
-        return [index[name] for name in self.variables], picks
+        return self.model.positions(self.variables), picks
 
     def answer(self, problems: Sequence[Solved]) -> Expr:
         ((run, root),) = problems

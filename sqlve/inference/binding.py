@@ -27,7 +27,7 @@ class Binding:
         self.model, self.scratch, self.engine = model, scratch, scratch.engine
         self.catalog = LiveCatalog(scratch)
         self.names = list(model.variables)
-        self.index = {name: position for position, name in enumerate(self.names)}
+        self.index = model.index
         self.families = {name: family(v.states[0]) for name, v in model.variables.items() if v.states}
         self._predicates = Predicates(self.catalog, self.index)
         self._codes: dict[Domain, dict[State, int]] = {}
@@ -95,9 +95,6 @@ class Binding:
                     catalog.refuse(source, source.conditional_checks(catalog.sums(source), catalog.states))
             sources[factor] = checked[key]
         return sources
-
-    def variables(self, names: Iterable[str]) -> list[int]:
-        return [self.index[name] for name in names]
 
     def network(self, evidence: Sequence[Observation], factors: Iterable[int] | None = None) -> Network:
         """A new network of the evidence and the factors at some positions, by default all."""

@@ -113,7 +113,7 @@ class ClusterTree:
 
     def _belief(self, names: Sequence[str]) -> Relation:
         family = self._family
-        keep = frozenset(family.binding.variables(names))
+        keep = frozenset(family.binding.model.positions(names))
         if summed := keep & self._messages.inner:
             raise InputError(
                 f"this tree sums out {listing(family.run.network.named(summed))}, so it has no belief on them"
@@ -134,7 +134,7 @@ class ClusterTree:
 
     def _table(self, relation: Relation, names: Sequence[str]) -> Table:
         family, run = self._family, self._family.run
-        variables = family.binding.variables(names)
+        variables = family.binding.model.positions(names)
         for variable in set(variables) - relation.scope:  # a message is constant along these
             relation = run.network.step(family.task.op, (relation, run.network.states_of(variable)))
         self._compute([relation])
@@ -197,9 +197,11 @@ def calibrate(
         binding = Binding(model, on_failure.enter_context(scratch))
         if isinstance(order, Decomposition):
             order.check_covers(model)
-        decomposition = (
-            order if isinstance(order, Decomposition) else along_order(binding, order, chosen.outer).maximal()
-        )
+            decomposition = order
+        else:
+            decomposition = along_order(
+                model, binding.domains, binding.engine.tuning, order, chosen.outer
+            ).maximal()
         if max_separator is not None:
             decomposition = decomposition.merged(max_separator)
         tree = ClusterTree(
@@ -218,7 +220,7 @@ def _uncalibrated(
 ) -> tuple[_Family, Messages]:
     elimination, arithmetic = simplified(binding, task, [], propagate=False)
     network, tuning = elimination.network, elimination.tuning
-    clusters = [frozenset(binding.variables(cluster)) for cluster in decomposition.clusters]
+    clusters = [frozenset(binding.model.positions(cluster)) for cluster in decomposition.clusters]
     separators, carriers = with_relays(clusters, decomposition.edges)
     held: list[list[Leaf]] = [[] for _ in separators]
     for leaf in network.leaves:

@@ -10,20 +10,28 @@ from sqlve.formats.pace import read_bags
 from sqlve.inference.binding import Binding
 from sqlve.inference.problem import Order, Task, ordered
 from sqlve.model import Model
+from sqlve.planning.costs import Tuning
 from sqlve.planning.decomposition import Decomposition, buckets_of
-from sqlve.planning.network import Network
+from sqlve.planning.network import Domain, Network
 from sqlve.planning.search import Elimination
 from sqlve.planning.steps import Leaf, Op
+
+UNKNOWN_SIZE = 100
 
 
 def bucket_tree(model: Model, order: Order = "auto", *, engine: Any = None) -> Decomposition:
     """A cluster for each variable of the order, holding it and its neighbors when it is eliminated.
 
+    An engine is needed only to weigh the variables whose states are in its tables.
+
     >>> [sorted(cluster) for cluster in bucket_tree(rain, ["wet", "rain"]).clusters]
     [['rain', 'wet'], ['rain']]
     """
+    if engine is None:
+        listed = [variable.states or range(UNKNOWN_SIZE) for variable in model.variables.values()]
+        return along_order(model, [Domain(len(states), states) for states in listed], Tuning(), order)
     with Scratch(engine_for(engine)) as scratch:
-        return along_order(Binding(model, scratch), order)
+        return along_order(model, Binding(model, scratch).domains, scratch.engine.tuning, order)
 
 
 def join_tree(model: Model, order: Order = "auto", *, engine: Any = None) -> Decomposition:
@@ -47,15 +55,17 @@ def read_decomposition(path: str | os.PathLike[str], model: Model) -> Decomposit
     return decomposition
 
 
-def along_order(binding: Binding, order: Order, outer: tuple[str, ...] | None = None) -> Decomposition:
+def along_order(
+    model: Model, domains: list[Domain], tuning: Tuning, order: Order, outer: tuple[str, ...] | None = None
+) -> Decomposition:
     """The bucket tree of the model's scopes alone, so that it holds under any evidence."""
-    model, network = binding.model, Network(list(binding.names), list(binding.domains))
-    scopes = [*(factor.scope for factor in model.factors), *((name,) for name in binding.names)]
+    network = Network(list(model.variables), domains)
+    scopes = [*(factor.scope for factor in model.factors), *((name,) for name in model.variables)]
     for scope in dict.fromkeys(scopes):
-        network.leaves.append(leaf := Leaf(scope, tuple(binding.variables(scope)), None))
+        network.leaves.append(leaf := Leaf(scope, tuple(model.positions(scope)), None))
         leaf.rows = min(network.cells(leaf.scope), 1e15)
-    inner = frozenset(() if outer is None else binding.variables(model.variables.keys() - set(outer)))
-    ops = {variable: Op.SUM if variable in inner else Op.MAX for variable in range(len(binding.names))}
-    elimination = Elimination(network, ops, inner, Op.MAX, binding.engine.tuning)
-    chosen, _ = ordered(binding, elimination, Task(Op.MAX, Weights(), outer=outer, passes=3), order)
-    return buckets_of(scopes, [binding.names[variable] for variable in chosen])
+    inner = frozenset(() if outer is None else model.positions(model.variables.keys() - set(outer)))
+    ops = {variable: Op.SUM if variable in inner else Op.MAX for variable in range(len(domains))}
+    task = Task(Op.MAX, Weights(), outer=outer, passes=3)
+    chosen, _ = ordered(model, Elimination(network, ops, inner, Op.MAX, tuning), task, order)
+    return buckets_of(scopes, [network.names[variable] for variable in chosen])

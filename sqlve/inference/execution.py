@@ -27,8 +27,6 @@ from sqlve.planning.network import unit
 from sqlve.planning.schedule import Statement, schedule
 from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step, postorder, steps_of
 
-FEW_ROWS = 2e6
-
 
 class Empty(Exception):
     """No assignment is left. Whoever asked the question finds out why."""
@@ -166,7 +164,7 @@ class LiveRun(Run):
             return self.scratch.append(
                 self.pool.cells, self.pool.picks(steps, index, batch[0].op), description
             )
-        few = len(batch) * self.tuning.small_work < FEW_ROWS or sum([step.work for step in batch]) < FEW_ROWS
+        few = sum([step.work for step in batch]) < self.tuning.list_rows
         return self.scratch.append(
             self.pool.cells, self.pool.batch(steps, index, batch[0].op, few), description
         )

@@ -1,5 +1,7 @@
 """Turn a predicate into leaves: small parts become tables, and a long one a circuit of small parts."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from sqlve.compiler.catalog import applied
@@ -19,7 +21,7 @@ _GATES = {
 
 
 class Predicates:
-    def __init__(self, catalog: LiveCatalog, index: dict[str, int]) -> None:
+    def __init__(self, catalog: LiveCatalog, index: Mapping[str, int]) -> None:
         self.catalog, self.index = catalog, index
         self._tables: dict[object, Rows | None] = {}
 

@@ -11,7 +11,7 @@ from sqlve.compiler.numbers import Additive
 from sqlve.compiler.semirings import Arithmetic
 from sqlve.errors import InputError
 from sqlve.inference.binding import Binding
-from sqlve.model import Kind, Rows
+from sqlve.model import Kind, Model, Rows
 from sqlve.model.evidence import Observation
 from sqlve.planning.decomposition import Decomposition
 from sqlve.planning.network import Network
@@ -76,18 +76,18 @@ def simplified(
 ) -> tuple[Elimination, Arithmetic]:
     model, tuning = binding.model, binding.engine.tuning
     network = binding.network(evidence, factors)
-    outer = set(range(len(binding.names)) if task.outer is None else binding.variables(task.outer))
+    outer = set(range(len(binding.names)) if task.outer is None else model.positions(task.outer))
     projects = task.outer is not None and task.inner_op is Op.MAX
     for leaf in network.leaves:
         leaf.weighted &= task.weighted and not (projects and not outer.issuperset(leaf.variables))
     if task.needed is not None:
-        prune_barren(network, set(binding.variables(task.needed)))
+        prune_barren(network, set(model.positions(task.needed)))
     arithmetic = task.arithmetic or _cost_arithmetic(network)
     # Dropping the rows that reach the bound is right only for the model as a whole.
     simplify(network, tuning, outer, model.upper_bound if factors is None else None, propagate)
     if model.upper_bound is not None and factors is None and not task.honours_bound:
         _check_bound_is_idle(network, model.upper_bound)
-    kept = set(binding.variables(task.keep))
+    kept = set(model.positions(task.keep))
     ops = {
         variable: task.op if variable in outer else task.inner_op
         for leaf in network.leaves
@@ -105,21 +105,21 @@ def pose(
     factors: Iterable[int] | None = None,
 ) -> Problem:
     elimination, arithmetic = simplified(binding, task, evidence, factors)
-    return Problem(binding, evidence, elimination, arithmetic, *ordered(binding, elimination, task, order))
+    return Problem(
+        binding, evidence, elimination, arithmetic, *ordered(binding.model, elimination, task, order)
+    )
 
 
-def ordered(
-    binding: Binding, elimination: Elimination, task: Task, order: Order
-) -> tuple[list[int], Relation]:
+def ordered(model: Model, elimination: Elimination, task: Task, order: Order) -> tuple[list[int], Relation]:
     if isinstance(order, str) and order == "auto":
         return elimination.search(task.passes)
     if isinstance(order, str | Restarts):
         chosen = elimination.restart(Restarts(order, trials=1) if isinstance(order, str) else order)
     else:
         if isinstance(order, Decomposition):
-            order.check_covers(binding.model)
+            order.check_covers(model)
             order = order.elimination_order({*task.keep, *(task.outer or ())})
-        chosen = elimination.follow(binding.variables(binding.model.names(order)))
+        chosen = elimination.follow(model.positions(model.names(order)))
     return chosen, elimination.tree(chosen)
 
 

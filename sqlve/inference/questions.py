@@ -62,8 +62,10 @@ class TableQuestion(Question):
     reading: Reading | None
 
     def columns(self, run: Run) -> dict[int, str]:
-        index = {name: variable for variable, name in enumerate(self.model.variables)}
-        return {index[name]: found for name, found in column_names(self.variables, self.reading).items()}
+        return {
+            self.model.index[name]: found
+            for name, found in column_names(self.variables, self.reading).items()
+        }
 
     def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Table:
         return table_of(run, self.answer(problems), self.variables, self.reading)
@@ -230,8 +232,7 @@ class Marginals(Question):
 
     def _gathered(self, problems: Sequence[Solved]) -> tuple[Expr, Expr]:
         ((run, root),) = problems
-        index = {name: variable for variable, name in enumerate(self.model.variables)}
-        asked = [index[name] for name in self.variables]
+        asked = self.model.positions(self.variables)
         found = Downward(root, run.network, Op.SUM).marginals(
             v for v in asked if v not in run.network.observed
         )

@@ -5,10 +5,11 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
+from sqlve.compiler import csv_files
 from sqlve.compiler.catalog import Catalog
 from sqlve.compiler.script import with_labels
 from sqlve.compiler.sources import Check, Source, scan
-from sqlve.compiler.syntax import Expr, Name, call, cast, column, columns, fill, select
+from sqlve.compiler.syntax import Expr, Name, cast, column, columns, fill, select
 from sqlve.engines import Scratch
 from sqlve.errors import EngineError, InputError, unknown
 from sqlve.model import Factor, Kind, Rows, Stored
@@ -119,22 +120,14 @@ class LiveCatalog(Catalog):
         value, kind = self._column(factor, name)
         exact = factor.kind is Kind.COSTS
         if isinstance(factor.source, Stored) and factor.source.kind == "csv":
-            places = self._places(value, self.open(factor.source, factor)[0]) if exact else None
-            return call("TRY", cast(value, "DOUBLE" if places is None else f"DECIMAL(38, {places})")), places
+            query = csv_files.exact_places(value, self.open(factor.source, factor)[0])
+            places = self.engine.run(query, f"reading {factor}")[0][0] if exact else None
+            return csv_files.number(value, places), places
         if family_of(kind) not in ("number", "float"):
             raise InputError(f"column {name!r} of {factor} holds {kind}, not numbers")
         if not exact or family_of(kind) == "float":
             return cast(value, "DOUBLE"), None
         return value, int(kind.partition(",")[2].rstrip(")") or 0)
-
-    def _places(self, text: Expr, raw: Expr) -> int | None:
-        """The most decimal places in a column of text, unless it has exponents or looks like doubles."""
-        places = fill("MAX(LENGTH(SPLIT_PART(TRIM(:text), '.', 2)))", text=text)
-        exponents = fill("BOOL_OR(:text ILIKE '%e%')", text=text)
-        ((most, inexact),) = self.engine.run(
-            select({"most": places, "inexact": exponents}, raw), "reading costs"
-        )
-        return None if inexact or (most or 0) > 14 else most or 0
 
     def _profile(self, source: Source) -> Source:
         raw = self.raw(source)

@@ -9,12 +9,10 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-from sqlglot import exp
 
-from sqlve.compiler.sources import named_table
 from sqlve.compiler.syntax import Expr, column, equal, literal, select
 from sqlve.engines import Scratch
-from sqlve.errors import EngineError, InputError, unknown
+from sqlve.errors import InputError, unknown
 from sqlve.model import State
 from sqlve.model.variable import family, no_such_state, parse_state, state_text
 
@@ -81,35 +79,13 @@ class Table:
 
     def to_table(self, name: str, overwrite: bool = False) -> None:
         """Save the rows as a table in the engine's database."""
-        create = exp.Create(this=named_table(name), kind="TABLE", replace=overwrite, expression=self._query)
-        self._write(create, name)
+        self.engine.save(self._query, name, overwrite)
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        self._copy(path, "CSV")
+        self.engine.export(self._query, os.fsdecode(path), "CSV")
 
     def to_parquet(self, path: str | os.PathLike[str]) -> None:
-        self._copy(path, "PARQUET")
-
-    def _copy(self, path: str | os.PathLike[str], kind: str) -> None:
-        copy = exp.Copy(
-            this=exp.Subquery(this=self._query),
-            kind=False,
-            files=[literal(os.fsdecode(path))],
-            params=[exp.CopyParameter(this=exp.Var(this="FORMAT"), expression=exp.Var(this=kind))],
-        )
-        self._write(copy, os.fsdecode(path))
-
-    def _write(self, statement: Expr, target: str) -> None:
-        self.engine.refuse_transaction()
-        try:
-            self.engine.run(statement, f"writing {target}")
-        except EngineError as error:
-            reason = str(error.__cause__).splitlines()[0]
-            if "already exists" in reason:
-                raise InputError(f"{target} already exists; pass overwrite=True to replace it") from None
-            if "Cannot open file" in reason or "Catalog Error" in reason:
-                raise InputError(f"cannot write {target}: {reason}") from None
-            raise
+        self.engine.export(self._query, os.fsdecode(path), "PARQUET")
 
     def _fetch(self, limit: int | None) -> pa.Table:
         query = self._query if limit is None else select({}, self._query, limit=limit)

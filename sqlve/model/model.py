@@ -35,6 +35,7 @@ class Model:
 
     factors: tuple[Factor, ...]
     variables: Mapping[str, Variable]
+    index: Mapping[str, int]
     domains: Mapping[str, tuple[State, ...]]
     over: tuple[str, ...] | None
     upper_bound: Number | None
@@ -67,6 +68,7 @@ class Model:
         vars(self).update(
             factors=factors,
             variables=MappingProxyType(variables),
+            index=MappingProxyType({name: position for position, name in enumerate(variables)}),
             domains=MappingProxyType(declared),
             upper_bound=None if upper_bound is None else finite_number(upper_bound, "upper_bound"),
             has_costs=Kind.COSTS in kinds or upper_bound is not None,
@@ -87,6 +89,10 @@ class Model:
                 raise InputError(f"{name} is named twice")
             seen.add(name)
         return names
+
+    def positions(self, names: Iterable[str]) -> list[int]:
+        """Where some variables are in `variables`."""
+        return [self.index[name] for name in names]
 
     def do(self, interventions: Mapping[str, State]) -> "Model":
         """The model in which each variable is cut from its parents and set to a state.

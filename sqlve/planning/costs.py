@@ -18,6 +18,8 @@ class Tuning:
     """Seconds that any statement takes."""
     small_work: float = 20_000
     """Steps that join no more rows than this share a statement with the others of their level."""
+    list_rows: float = 2e6
+    """A batch that joins no more rows than this may gather them in lists, which cannot spill."""
     max_lanes: int = 64
     lane_price: float = 50e-6
     """Seconds to compile one lane's expression. At 0, variables become lanes wherever they fit."""

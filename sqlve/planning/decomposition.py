@@ -146,6 +146,8 @@ def buckets_of(scopes: Iterable[Collection[str]], order: Sequence[str]) -> Decom
         if message := clusters[index] - {name}:
             edges.append((index, min(map(position.__getitem__, message))))
             clusters[edges[-1][1]] |= message
+        elif index < len(order) - 1:  # a component's total goes to the last bucket
+            edges.append((index, len(order) - 1))
     return Decomposition(clusters, edges)
 
 
