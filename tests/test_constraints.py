@@ -3,6 +3,7 @@
 import math
 from itertools import combinations
 
+import duckdb
 import pytest
 from harness import close, tuples
 
@@ -72,8 +73,12 @@ def test_a_clause_of_a_hundred_literals(engine, factor):
 def test_counts_are_exact_at_any_size(bench, engine, model, expected):
     assert sqlve.count(model, engine=engine) == expected
     assert sqlve.log_partition(model, engine=engine) == close(math.log(expected))
-    [(exported,)] = bench.script(model, "count")
-    assert int(exported) == expected
+    if expected < 2**127:
+        [(exported,)] = bench.script(model, "count")
+        assert int(exported) == expected
+    else:  # an error, never a rounded number
+        with pytest.raises(duckdb.OutOfRangeException):
+            bench.script(model, "count")
 
 
 def test_an_infeasible_model_names_its_conflict(any_engine):
