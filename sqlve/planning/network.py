@@ -105,8 +105,19 @@ class Network:
         step.rows = rows if len(step.scope) == len(step.cluster) else min(rows, self.cells(step.scope))
 
     def joined(self, scope: Scope, rows: float, other: Relation) -> float:
-        keys = min(self.cells(scope & other.scope), max(rows, other.rows, 1))
-        return min(rows * other.rows / keys, 1e150)
+        """The rows of the larger side, times the rows of the smaller side for each shared key.
+
+        Taking constraints as independent would make every one of them shrink the join, but real ones
+        tend to agree. So only a table with few of one variable's states is trusted to cut rows.
+        """
+        shared = scope & other.scope
+        fewer, more = (rows, other.rows) if rows < other.rows else (other.rows, rows)
+        matches = fewer / self.cells(shared)
+        if matches > 0.25 or len(shared) > 1:
+            matches = -(-matches // 1) or float(fewer > 0)
+        else:
+            matches = max(matches, fewer / max(more, 1))
+        return min(more * matches, self.cells(scope | other.scope), 1e150)
 
     def _with_rows_to_filter(self, inputs: tuple[Relation, ...], cluster: Scope) -> tuple[Relation, ...]:
         tables = [relation for relation in inputs if not relation.is_filter]
