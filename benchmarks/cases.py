@@ -43,6 +43,7 @@ def corpus(folder, tiers, pattern):
             expected = json.loads(gzip.decompress((folder / expected).read_bytes()))
         elif expected is not None:
             expected = int(expected) if case["task"] in ("COUNT", "OPT") else expected * math.log(10)
+        name = case["id"].rpartition("/")[0].partition("/")[2]
         tolerance = 3 * case.get("tolerance", 0)
         yield Case(
             name, case["task"], folder / case["file"], evidence, expected, tolerance, case["log2_dense_table"]

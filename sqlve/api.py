@@ -35,7 +35,7 @@ from sqlve.inference.verbs import (
     sample,
     solutions,
 )
-from sqlve.model import Factor, Model, Variable, sql
+from sqlve.model import Factor, Model, Variable, chain, sql
 from sqlve.planning.decomposition import Decomposition
 from sqlve.planning.orders import Restarts
 
@@ -60,6 +60,7 @@ __all__ = [
     "best",
     "bucket_tree",
     "calibrate",
+    "chain",
     "connect",
     "count",
     "counts",

@@ -1,7 +1,7 @@
 """Choose the variables whose states become value columns."""
 
 import heapq
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 
 from sqlve.planning import costs
 from sqlve.planning.costs import Tuning
@@ -56,13 +56,13 @@ def _occupied(cells: float, rows: float, lanes: float) -> float:
 
 
 def choose_lanes(
-    steps: Sequence[Step], is_plain: Callable[[Relation], bool], network: Network, tuning: Tuning
+    steps: Sequence[Step], laned: Collection[Relation], network: Network, tuning: Tuning
 ) -> frozenset[int]:
-    """Add the variable that saves most time until none does. `is_plain` relations must be pivoted."""
+    """Add the variable that saves most time until none does. Inputs not held `laned` need a pivot."""
     users: dict[int, list[_Priced]] = {}
     barred = {v for step in steps for relation in step.inputs if relation.is_filter for v in relation.scope}
     for step in steps:
-        priced = _Priced(step, network, tuning, [is_plain(relation) for relation in step.inputs])
+        priced = _Priced(step, network, tuning, [relation not in laned for relation in step.inputs])
         for variable in step.cluster - barred:
             if network.domains[variable].coded and 1 < network.sizes[variable] <= tuning.max_lanes:
                 users.setdefault(variable, []).append(priced)

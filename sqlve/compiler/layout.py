@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sqlve.compiler.syntax import Expr, bit_or, cast, column, distinct_names, fill, literal, masked
 from sqlve.planning.network import Network
-from sqlve.planning.steps import Scope
+from sqlve.planning.steps import Scope, Step
 
 # Names that statements use beside the variables' own.
 RESERVED = (
@@ -67,6 +67,13 @@ class Layout:
                 fields[variable] = placed = _first_fit(used, first, width, max(word_bits, width))
                 used[placed.word] = used.get(placed.word, 0) | placed.mask
         return cls(network, labelled, fields, words=1 + max((f.word for f in fields.values()), default=0))
+
+    def suits_any_order(self, steps: Iterable[Step], max_lanes: int) -> bool:
+        """Whether all the steps' variables could meet: none share bits, and their lanes are few."""
+        placed = {v for step in steps for v in step.cluster if v in self.fields}
+        bits = sum(self.fields[variable].mask.bit_count() for variable in placed)
+        few_lanes = self.network.cells(placed & self.lanes) <= max_lanes
+        return few_lanes and bits == sum(mask.bit_count() for mask in self.masks(placed).values())
 
     def masks(self, scope: Iterable[int]) -> dict[int, int]:
         """The bits of each key word that the scope takes."""

@@ -13,7 +13,7 @@ import numpy as np
 from sqlglot import exp
 
 from sqlve.compiler.layout import Layout
-from sqlve.compiler.numbers import DIGIT, Numbers
+from sqlve.compiler.numbers import DIGIT, Digits, Logs, Numbers
 from sqlve.compiler.syntax import (
     Columns,
     Expr,
@@ -31,6 +31,7 @@ from sqlve.compiler.syntax import (
     multiply,
     over,
     select,
+    table,
 )
 from sqlve.compiler.views import View, convert_value, converted, flat, keys_of
 from sqlve.model import Rows
@@ -115,6 +116,20 @@ class Pool:
         joins = [join(states, "s", [fill("s.domain = a.domain")]), join(self.cells, "t", on, "LEFT")]
         return select(outputs, asked, "a", joins)
 
+    def summary(self, numbers: Sequence[int]) -> exp.Select:
+        """For each of some relations: its number, its rows, and the least and greatest logarithm in it."""
+        low = fill("MIN(v)") if isinstance(self.numbers, Logs) else literal(0.0)
+        high = call("MAX", self.numbers.log(column("v"))) if isinstance(self.numbers, Logs | Digits) else low
+        where = fill("f IN (:numbers)", numbers=[literal(number) for number in numbers])
+        outputs = {"f": column("f"), "n": fill("COUNT(*)"), "low": low, "high": high}
+        return select(outputs, self.cells, where=[where], group=[column("f")])
+
+    def sums(self, mapping: Expr, op: Op) -> exp.Select:
+        """Each relation `f` of a table of pairs, as the total of its relations `part`."""
+        keys = {"f": column("f", "m"), **columns([*(f"k{w}" for w in self.words), *self.numbers.extra], "t")}
+        rows = select({}, self.cells, joins=[join(mapping, "m", [fill("m.part = t.f")])])
+        return self.numbers.total(op, rows, keys, {"v": column("v", "t")})
+
     def cut_to(self, numbers: Expr) -> Expr:
         """Delete the relations that are not in a table of numbers."""
         return fill(
@@ -123,8 +138,51 @@ class Pool:
             numbers=numbers,
         )
 
-    def batch(self, steps: Expr, number: int, op: Op, few: bool) -> exp.Select:
-        """The results of a batch of steps."""
+    def results(self, steps: Expr, first: int, levels: Sequence[Sequence[Step]], few: bool) -> Expr:
+        """The rows that some levels make. They are the batches of `steps` from `first` on.
+
+        Planning a statement takes ten times as long as running a small level, so levels recurse.
+        The recursion ends early at an empty level, but then the whole model is zero.
+        """
+        like = levels[0][0]
+
+        def level(pool: "Pool", steps: Expr, batch: Expr) -> exp.Select:
+            return (
+                pool._picks(steps, batch, like.op)
+                if isinstance(like, Pick)
+                else pool._batch(steps, batch, like.op, few)
+            )
+
+        if len(levels) == 1:
+            return level(self, steps, literal(first))
+        names = ["f", *(f"k{word}" for word in self.words), *self.numbers.extra, "v"]
+        ours = select(
+            {},
+            steps,
+            where=[fill("batch BETWEEN :first AND :last", first=first, last=first + len(levels) - 1)],
+        )
+        following = fill("(SELECT MAX(batch) + 1 FROM made)")
+        return fill(
+            """
+            WITH RECURSIVE ours AS MATERIALIZED (:ours), made AS (
+                SELECT :names, :first - 1 AS batch FROM :cells AS c
+                WHERE f IN (SELECT UNNEST([a, b, given]) FROM ours)
+                UNION ALL
+                SELECT :names, :following FROM :level AS l
+            )
+            SELECT :names FROM made WHERE batch >= :first
+            """,
+            ours=ours,
+            names=list(columns(names).values()),
+            first=first,
+            cells=self.cells,
+            following=following,
+            level=level(
+                Pool(table("recurring", "made"), self.layout, self.numbers), table("ours"), following
+            ),
+        )
+
+    def _batch(self, steps: Expr, number: Expr, op: Op, few: bool) -> exp.Select:
         rows = self._joined(steps, number, picking=False, restricting=op is Op.RESTRICT)
         keys = {"f": column("f", "a")} | {
             f"k{w}": masked(self._key(w), column(f"kept{w}", "a")) for w in self.words
@@ -136,8 +194,8 @@ class Pool:
             keys[DIGIT] = add([column(DIGIT, "a"), column(DIGIT, "b")])
         return self.numbers.total(op, rows, keys, {"v": self._value()}, few)
 
-    def picks(self, steps: Expr, number: int, op: Op) -> exp.Select:
-        """The results of a batch of picks. Ties go to the lowest key."""
+    def _picks(self, steps: Expr, number: Expr, op: Op) -> exp.Select:
+        """Ties go to the lowest key."""
         rows = self._joined(steps, number, picking=True, restricting=False)
         keys = {f"k{word}": self._key(word) for word in self.words}
         top = over(call(op.name, self._value()), [column("f", "a")])
@@ -164,13 +222,13 @@ class Pool:
     def _value(self) -> Expr:
         return self.numbers.times([column("v", "a"), column("v", "b")])
 
-    def _joined(self, steps: Expr, number: int, picking: bool, restricting: bool) -> exp.Select:
+    def _joined(self, steps: Expr, number: Expr, picking: bool, restricting: bool) -> exp.Select:
         """Each side meets its steps first, so that the masked key is a plain hash key in the last join."""
         sides = []
         for side in "ab":
             outputs = {"f": column("f", "s")} | columns([*self.numbers.extra, "v"], "c")
             joins = [join(self.cells, "c", [equal(column("f", "c"), column(side, "s"))])]
-            where = [equal(column("batch", "s"), literal(number))]
+            where = [equal(column("batch", "s"), number)]
             if picking:
                 joins.insert(0, join(self.cells, "g", [equal(column("f", "g"), column("given", "s"))]))
             for word in self.words:
@@ -196,9 +254,9 @@ def _has_ruled_out(scope: Scope, layout: Layout) -> bool:
 
 
 def steps_table(
-    batches: Sequence[tuple[int, Sequence[Step]]], number: Mapping[Relation, int], layout: Layout
+    batches: Sequence[Sequence[Step]], number: Mapping[Relation, int], layout: Layout
 ) -> dict[str, Any]:
-    """The rows of `steps` for the numbered batches."""
+    """The rows of `steps` for some levels."""
     # All the words of a scope are kept in one Python integer, 64 bits each.
     bits = {variable: field.mask << (64 * field.word) for variable, field in layout.fields.items()}
     masks: dict[Relation, int] = {}
@@ -210,7 +268,7 @@ def steps_table(
 
     plain = []
     wide: list[int] = []
-    for batch, steps in batches:
+    for batch, steps in enumerate(batches):
         for step in steps:
             a, *rest = step.inputs
             in_a, in_b = mask(a), mask(rest[0]) if rest else 0

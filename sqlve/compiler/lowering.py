@@ -9,7 +9,20 @@ from sqlglot import exp
 
 from sqlve.compiler.layout import Layout
 from sqlve.compiler.numbers import DIGIT, Numbers
-from sqlve.compiler.syntax import Expr, add, call, column, equal, fill, join, literal, over, select
+from sqlve.compiler.syntax import (
+    Expr,
+    add,
+    call,
+    column,
+    columns,
+    equal,
+    fill,
+    join,
+    literal,
+    over,
+    select,
+    union_all,
+)
 from sqlve.compiler.views import UNIT, View, convert_value, converted, flat, keys_of, laned, matching, support
 from sqlve.planning.steps import Op, Pick, Scope, Step
 
@@ -35,6 +48,9 @@ def lower_step(
     if isinstance(step, Pick):
         given = None if step.given is None else narrowed(needs[-1], step.on, layout)
         return pick(step.op, inputs, given, numbers, layout)
+    if step.within is not None:
+        given = narrowed(needs[-1], needs[-1].scope & step.scope, layout)
+        inputs = [view if isinstance(view, Filter) else matching(view, given, layout) for view in inputs]
     if step.op is Op.RESTRICT:
         inputs[1] = support(inputs[1], layout)
     return lower(step.op, inputs, step.scope, forms, numbers, layout)
@@ -142,6 +158,15 @@ def _positions(lanes: Sequence[int], all_lanes: Sequence[int], layout: Layout) -
         offsets.append([state * stride * (variable in lanes) for state in range(size)])
         stride *= size if variable in lanes else 1
     return [sum(parts) for parts in product(*reversed(offsets))]
+
+
+def added_up(op: Op, parts: Sequence[View], layout: Layout) -> View:
+    """The total, under `op`, of relations that have one scope, one form and no lanes."""
+    first = parts[0]
+    keys = keys_of(first, layout) | columns(first.numbers.extra, "t")
+    value = columns([layout.value], "t")
+    rows = select({}, union_all([select(keys | value, part.query) for part in parts]))
+    return View(first.numbers.total(op, rows, keys, value), first.scope, first.numbers, first.rows)
 
 
 def extensions(op: Op, inputs: Sequence[View], given: View | None, numbers: Numbers, layout: Layout) -> View:

@@ -146,7 +146,10 @@ def matching(view: View, given: View, layout: Layout) -> View:
     on = [equal(ours[name], theirs[name]) for name in ours]
     query = select({}, view.query, joins=[join(given.query, "g", on, "SEMI")])
     return replace(
-        view, query=query, rows=min(view.rows, given.rows * view.rows / layout.network.cells(shared))
+        view,
+        query=query,
+        sparse=True,
+        rows=min(view.rows, given.rows * view.rows / layout.network.cells(shared)),
     )
 
 

@@ -1,12 +1,15 @@
 """The pipeline that every verb goes through."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from sqlve.engines import Scratch, engine_for
+from sqlve.errors import TooLarge
+from sqlve.inference.adapting import AdaptiveRun
 from sqlve.inference.binding import Binding
 from sqlve.inference.conflicts import explain_impossible
-from sqlve.inference.execution import Empty, LiveRun, Timing
+from sqlve.inference.execution import Empty, Timing
 from sqlve.inference.plan import Plan
 from sqlve.inference.problem import Order, Problem
 from sqlve.inference.questions import Question
@@ -31,12 +34,23 @@ def plan(
 
 
 def _solve(question: Question, problems: Sequence[Problem]) -> tuple[Any, list[Timing]]:
-    binding = problems[0].binding
-    runs = [LiveRun(binding.catalog, problem.layout(), problem.arithmetic) for problem in problems]
     try:
-        result = question.result(runs[0], [(run, p.root) for run, p in zip(runs, problems)], binding)
+        trials = [problem.trial() or problem for problem in problems]
+        if any(problem.on_trial for problem in trials):
+            with suppress(TooLarge):
+                return _run(question, trials)
+        return _run(question, problems)
     except Empty:
         pass
-    else:
-        return result, [timing for run in runs for timing in run.timings]
-    raise explain_impossible(binding, problems[-1].evidence, question.given)
+    raise explain_impossible(problems[0].binding, problems[-1].evidence, question.given)
+
+
+def _run(question: Question, problems: Sequence[Problem]) -> tuple[Any, list[Timing]]:
+    runs = [AdaptiveRun(problem) for problem in problems]
+    try:
+        result = question.result(runs[0], [(run, run.problem.root) for run in runs], problems[0].binding)
+    except TooLarge:
+        for run in runs:
+            run.retain(())
+        raise
+    return result, [timing for run in runs for timing in run.timings]

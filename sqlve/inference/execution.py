@@ -2,28 +2,24 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from math import log
 from typing import Any
 
-from sqlve.compiler import levels
-from sqlve.compiler.catalog import RAW_COSTS, value_form
 from sqlve.compiler.lanes import choose_lanes
 from sqlve.compiler.layout import Layout
-from sqlve.compiler.levels import ONE, Pool
+from sqlve.compiler.levels import steps_table
 from sqlve.compiler.lowering import lower_step, terms_summed
-from sqlve.compiler.numbers import Custom, Digits, Numbers, Scaled
+from sqlve.compiler.numbers import Custom, Digits, Numbers
 from sqlve.compiler.run import Run
 from sqlve.compiler.semirings import Arithmetic
-from sqlve.compiler.syntax import Expr, column, fill, literal, select
-from sqlve.compiler.views import UNIT, View, value_range
+from sqlve.compiler.syntax import Expr, literal, select
+from sqlve.compiler.views import View, value_range
 from sqlve.errors import InputError, listing
 from sqlve.inference.budget import Budget
+from sqlve.inference.pooling import LivePool
 from sqlve.inference.stored import LiveCatalog
-from sqlve.model import Kind
-from sqlve.planning.network import unit
 from sqlve.planning.schedule import Statement, schedule
 from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step, postorder, steps_of
 
@@ -49,144 +45,124 @@ class LiveRun(Run):
         super().__init__(catalog, layout, arithmetic.safe)
         self.scratch, self.engine, self.tuning = catalog.scratch, catalog.engine, catalog.engine.tuning
         self.arithmetic = arithmetic
-        self.pool = Pool(literal(None), layout, self.numbers)
-        self.number: dict[Relation, int] = {}
+        self.pool = LivePool(catalog, layout, self.numbers)
+        self.number = self.pool.number
         self.timings: list[Timing] = []
-        self._numbers = count(ONE)
         self._views: dict[Relation, View] = {}
         self._tables: dict[Relation, list[Expr]] = {}
+        self.max_work = self.engine.max_work
+        self.choose_lanes = not isinstance(self.numbers, Custom)
+        """Whether lanes are still to be chosen. They cannot change while laned tables are in use."""
 
     def compute(self, targets: Iterable[Relation]) -> None:
-        kept = dict.fromkeys(targets)
-        relations = postorder(kept, [*self.number, *self._views])
+        for _ in self.statements(targets):
+            pass
+
+    def statements(
+        self, targets: Iterable[Relation]
+    ) -> Generator[tuple[Statement, Timing, Budget], None, None]:
+        """Compute the targets, pausing after each statement. A caller may stop there."""
+        kept, pool = dict.fromkeys(targets), self.pool
+        relations = postorder(kept, self.done())
         statements = schedule(steps_of(relations), self.network, self.tuning)
-        small = {step: None for statement in statements if statement.small for step in statement.steps}
-        wanted = {need: None for step in small for need in step.needs if need not in small}
-        large = {statement.steps[0]: None for statement in statements if not statement.small}
-        pooled = wanted.keys() | {
-            r for r in kept if r.rows <= max(self.tuning.small_work, 1) and self._is_coded(r)
-        }
-        if not self.number:
-            own = large.keys() - pooled
-            joins = [
-                step for step in large if not isinstance(step, Pick) and not isinstance(self.numbers, Custom)
-            ]
-            self.layout.lanes = choose_lanes(
-                joins, lambda relation: relation not in own, self.network, self.tuning
-            )
+        small = dict.fromkeys(step for statement in statements if statement.small for step in statement.steps)
+        large = dict.fromkeys(statement.steps[0] for statement in statements if not statement.small)
+        wanted = dict.fromkeys(need for step in small for need in step.needs if need not in small)
+        few = max(self.tuning.small_work, 1)
+        pooled = {step for step in large if step in wanted or (step in kept and step.rows <= few)}
+        pooled = {step for step in pooled if pool.can_hold(step.scope)}
+        if self.choose_lanes:
+            joins = [step for step in large if not isinstance(step, Pick)]
+            self.layout.lanes = choose_lanes(joins, large.keys() - pooled, self.network, self.tuning)
+            self.choose_lanes = False
+        budget = Budget(statements, kept, self.network, self.engine, self.max_work)
 
-        budget = Budget(statements, kept, self.network, self.engine, self._count_pooled_rows)
-        self._load(
-            [
-                leaf
-                for leaf in relations
-                if isinstance(leaf, Leaf) and not leaf.in_place and self._is_coded(leaf)
-            ]
-        )
-        self._copy_to_pool([need for need in wanted if need not in self.number and need not in large])
-        self.number |= {
-            step: next(self._numbers) for s in statements for step in s.steps if s.small or step in pooled
-        }
-        batches = [(index, statement.steps) for index, statement in enumerate(statements) if statement.small]
-        steps = (
-            [self.scratch.upload(levels.steps_table(batches, self.number, self.layout))] if batches else []
-        )
+        leaves = [leaf for leaf in relations if isinstance(leaf, Leaf) and not leaf.in_place]
+        pool.load([leaf for leaf in leaves if pool.can_hold(leaf.scope)])
+        pool.copy_shared(need for need in wanted if need not in self.number)
+        for need in [need for need in wanted if need not in self.number and need not in large]:
+            pool.add(need, self.view(need), "loading a table")
+        pool.enrol(step for s in statements for step in s.steps if s.small or step in pooled)
+        batches = [level for statement in statements if statement.small for level in statement.levels]
+        steps = [self.scratch.upload(steps_table(batches, self.number, self.layout))] if batches else []
 
-        uses = Counter(need for step in large for need in step.needs)
-        for index, statement in enumerate(statements):
-            description = self._describe(statement)
-            budget.before(index, description)
-            start, estimate = time.perf_counter(), sum([step.rows for step in statement.steps])
-            if statement.small:
-                rows = self._run_batch(statement.steps, steps[0], index, description)
-            else:
-                rows = self._run_step(step := statement.steps[0], description)
-                uses.subtract(step.needs)
-                self._release(step, [n for n in step.needs if not uses[n] and n not in kept and n in large])
-            self.timings.append(Timing(description, estimate, rows, time.perf_counter() - start))
-        self.scratch.drop(steps)
+        uses, batch, unrun = Counter(need for step in large for need in step.needs), 0, {*small, *large}
+        try:
+            for index, statement in enumerate(statements):
+                description, ours = self._describe(statement), statement.steps
+                if budget.doubtful or not statement.small:
+                    # What the next large steps read is measured with what this one does.
+                    soon = [
+                        step
+                        for later in statements[index : index + 50]
+                        if not later.small
+                        for step in later.steps
+                    ]
+                    self._measure_pooled(ours, soon, unrun)
+                budget.before(index, description)
+                start, estimate = time.perf_counter(), sum([step.rows for step in ours])
+                if statement.small:
+                    lists = sum([step.work for step in ours]) < self.tuning.list_rows
+                    query = pool.results(steps[0], batch, statement.levels, lists)
+                    rows, batch = (
+                        self.scratch.append(pool.cells, query, description),
+                        batch + len(statement.levels),
+                    )
+                else:
+                    rows = self._run_step(step := ours[0], description)
+                    uses.subtract(step.needs)
+                    spent = [
+                        need for need in step.needs if not uses[need] and need not in kept and need in large
+                    ]
+                    self._release(step, spent)
+                unrun.difference_update(ours)
+                self.timings.append(Timing(description, estimate, rows, time.perf_counter() - start))
+                yield statement, self.timings[-1], budget
+        finally:
+            for step in unrun:
+                self.number.pop(step, None)
+            self.scratch.drop(steps)
 
-    def _is_coded(self, relation: Relation) -> bool:
-        return not self.layout.labelled or self.layout.labelled.keys().isdisjoint(relation.scope)
+    def done(self) -> set[Relation]:
+        """The relations that can be read."""
+        return {*self.number, *self._views}
 
     def _describe(self, statement: Statement) -> str:
         if statement.small:
-            return f"a batch of {len(statement.steps)} small steps"
+            return f"a batch of {len(statement.steps):,} small steps"
         (step,) = statement.steps
         gone = step.cluster - (step.on if isinstance(step, Pick) else step.scope)
         action = "choosing" if isinstance(step, Pick) else "eliminating" if gone else "joining on"
         return f"{action} {listing(self.network.named(gone or step.cluster), 6)}"
 
-    def _load(self, leaves: list[Leaf]) -> None:
-        first = not self.number
-        leaves = [unit(), *leaves] if first else leaves
-        if not leaves:
-            return
-        self.number |= {leaf: next(self._numbers) for leaf in leaves}
-        raw = RAW_COSTS if any(leaf.measure is Kind.COSTS and leaf.weighted for leaf in leaves) else Scaled()
-        with self.scratch.exposing(levels.cells_table(leaves, self.number, self.layout)) as cells:
-            if first:
-                self.pool.cells = self.scratch.create(self.pool.loaded(cells, raw), "loading the factors")
-            else:
-                self.scratch.append(self.pool.cells, self.pool.loaded(cells, raw), "loading the factors")
+    def _measure_pooled(self, now: list[Step], soon: list[Step], unrun: Collection[Relation]) -> None:
+        def unmeasured(steps: list[Step]) -> dict[Relation, View]:
+            ready = (r for step in steps if not isinstance(step, Pick) for r in step.inputs if r not in unrun)
+            return {r: view for r in ready if r in self.number and not (view := self.view(r)).measured}
 
-    def _copy_to_pool(self, relations: list[Relation]) -> None:
-        """Leaves that read the same table in the same way are copied by one statement."""
-        groups: dict[object, list[Relation]] = {}
-        for relation in relations:
-            key: object = relation
-            if (
-                isinstance(relation, Leaf)
-                and relation.table
-                and self.layout.labelled.keys().isdisjoint(relation.variables)
-            ):
-                key = (relation.table, relation.weighted, *(v in relation.scope for v in relation.variables))
-            groups.setdefault(key, []).append(relation)
-        for group in groups.values():
-            view = self.view(leaf := group[0])
-            self.number |= {relation: next(self._numbers) for relation in group}
-            if len(group) == 1:
-                self.scratch.append(
-                    self.pool.cells, self.pool.rows_of(self.number[leaf], view), "loading a table"
-                )
-                continue
-            assert isinstance(leaf, Leaf)
-            rows = self.catalog.table(
-                leaf, self.network, [*(f"c{i}" for i in range(len(leaf.variables))), "v"]
-            )
-            leaves = [relation for relation in group if isinstance(relation, Leaf)]
-            with self.scratch.exposing(levels.uses_table(leaves, self.number, self.layout)) as uses:
-                query = self.pool.shared(leaf, rows, uses, value_form(leaf)[0])
-                self.scratch.append(self.pool.cells, query, "loading a table")
-
-    def _run_batch(self, batch: list[Step], steps: Expr, index: int, description: str) -> int:
-        if isinstance(batch[0], Pick):
-            return self.scratch.append(
-                self.pool.cells, self.pool.picks(steps, index, batch[0].op), description
-            )
-        few = sum([step.work for step in batch]) < self.tuning.list_rows
-        return self.scratch.append(
-            self.pool.cells, self.pool.batch(steps, index, batch[0].op, few), description
-        )
+        if needed := unmeasured(now):
+            self.pool.measure(needed | unmeasured(soon))
 
     def _run_step(self, step: Step, description: str) -> int:
         needs = [self.view(need) for need in step.needs]
         forms, numbers = self._forms(step, needs[: len(step.inputs)])
         view = lower_step(step, needs, forms, numbers, self.layout)
         if step in self.number:
-            rows = self.scratch.append(
-                self.pool.cells, self.pool.rows_of(self.number[step], view), description
-            )
+            rows = self.pool.add(step, view, description)
         elif step.inline:
             self._views[step], self._tables[step] = replace(view, rows=min(view.rows, step.rows)), []
             return 0
         else:
-            table = self.scratch.create(view.query, description)
-            keys = self.scratch.sizes[table.name]
-            self._views[step], self._tables[step] = replace(view, query=table, rows=keys), [table]
-            rows = keys * int(self.network.cells(view.lanes))
+            rows = self.keep(step, view, description)
         step.rows = min(rows, self.network.cells(step.scope))
         return rows
+
+    def keep(self, relation: Relation, view: View, description: str) -> int:
+        """Store a relation in a table of its own, and count its values."""
+        table = self.scratch.create(view.query, description)
+        keys = self.scratch.sizes[table.name]
+        self._views[relation], self._tables[relation] = replace(view, query=table, rows=keys), [table]
+        return keys * int(self.network.cells(view.lanes))
 
     def _forms(self, step: Step, inputs: Sequence[View]) -> tuple[list[Numbers], Numbers]:
         """Fast forms if the inputs' bounds allow. Their values are read only if the bounds are too loose."""
@@ -194,7 +170,7 @@ class LiveRun(Run):
         if isinstance(step, Pick):
             return safe
         if step.op is Op.RESTRICT:  # the values stay as they are
-            numbers = self.numbers if inputs[0].numbers in (UNIT, RAW_COSTS, Scaled()) else inputs[0].numbers
+            numbers = inputs[0].numbers if isinstance(step.inputs[0], Step) else self.numbers
             return [numbers] * 2, numbers
         terms = terms_summed(step.cluster - step.scope, self.layout)
         for view in sorted(inputs, key=lambda view: view.rows):
@@ -208,7 +184,7 @@ class LiveRun(Run):
             ((low, high),) = self.engine.run(value_range(view, self.layout), "finding the range of a table")
             view.low, view.high, view.measured = low or 0.0, high or 0.0, True
 
-    def _release(self, reader: Step, relations: list[Relation]) -> None:
+    def _release(self, reader: Step, relations: Sequence[Relation]) -> None:
         """Drop tables after their last use. An inline step has not read its inputs yet, so it holds them."""
         tables = [table for relation in dict.fromkeys(relations) for table in self._tables.pop(relation, [])]
         for relation in relations:
@@ -218,21 +194,17 @@ class LiveRun(Run):
         else:
             self.scratch.drop(tables)
 
-    def _count_pooled_rows(self) -> None:
-        query = select({"f": column("f"), "n": fill("COUNT(*)")}, self.pool.cells, group=[column("f")])
-        counts = dict(self.engine.run(query, "counting rows"))
-        for relation, number in self.number.items():
-            relation.rows = counts.get(number, relation.rows)
-
     def retain(self, relations: Collection[Relation]) -> None:
         """Forget all but these relations."""
         self.scratch.drop([t for r in list(self._tables) if r not in relations for t in self._tables.pop(r)])
         self._views = {relation: view for relation, view in self._views.items() if relation in relations}
-        kept = {r: number for r, number in self.number.items() if r in relations or number == ONE}
-        if len(kept) < len(self.number) / 2:
-            with self.scratch.exposing({"f": list(kept.values())}) as numbers:
-                self.engine.run(self.pool.cut_to(numbers), "freeing old messages")
-            self.number = kept
+        self.pool.retain(relations)
+
+    def alias(self, relation: Relation, computed: Relation) -> None:
+        """Let a relation be read from the rows of another."""
+        self._views[relation] = self.view(computed)
+        if computed in self.number:
+            self.number[relation] = self.number[computed]
 
     def view(self, relation: Relation) -> View:
         if relation not in self._views:
@@ -265,13 +237,9 @@ class LiveRun(Run):
 
     def integer_type(self, view: View) -> str:
         self.measure(view := replace(view, measured=False))
-        return (
-            "BIGINT"
-            if view.high < log(2**62)
-            else "HUGEINT"
-            if view.high < log(Digits.BASE**3)
-            else "VARCHAR"
-        )
+        if view.high < log(2**62):
+            return "BIGINT"
+        return "HUGEINT" if view.high < log(Digits.BASE**3) else "VARCHAR"
 
     def value(self, query: Expr) -> Any:
         return self.engine.run(query, "reading the answer")[0][0]

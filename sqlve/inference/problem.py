@@ -1,10 +1,10 @@
 """From a bound model and a task to a simplified network, an order and a tree."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 from sqlve.compiler.layout import Layout
 from sqlve.compiler.numbers import Additive
@@ -18,10 +18,12 @@ from sqlve.planning.network import Network
 from sqlve.planning.orders import Restarts
 from sqlve.planning.search import Elimination
 from sqlve.planning.simplify import prune_barren, simplify, value_range
+from sqlve.planning.sparse import add_semi_joins, sweep
 from sqlve.planning.steps import Bound, Op, Relation, postorder, steps_of
 from sqlve.planning.trees import bucket_steps
 
 Order: TypeAlias = str | Sequence[str] | Restarts | Decomposition
+SLOW = 20.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,25 @@ class Problem:
     arithmetic: Arithmetic
     order: list[int]
     root: Relation
+    searched: bool = False
+    """Whether the order is sqlve's own, and so may change."""
+    on_trial: bool = False
+    """Whether to give up after `TRIAL_ROWS`."""
+    TRIAL_ROWS: ClassVar[float] = 1e8
+
+    def trial(self) -> "Problem | None":
+        """Another plan that is worth a moment, if this one is slow and zeros might make the other quick."""
+        network, elimination = self.network, self.elimination
+        if not self.searched or elimination.inner or elimination.price(self.root) < SLOW:
+            return None
+        tight = [leaf for leaf in network.leaves if leaf.is_filter or leaf.rows < network.cells(leaf.scope)]
+        if not tight or any(
+            leaf.in_place and leaf.rows > elimination.tuning.small_work for leaf in network.leaves
+        ):
+            return None
+        return replace(
+            self, root=sweep(network, self.root.scope, elimination.last), searched=False, on_trial=True
+        )
 
     @property
     def network(self) -> Network:
@@ -64,7 +85,13 @@ class Problem:
 
     def layout(self) -> Layout:
         clusters = [step.cluster for step in reversed(steps_of(postorder([self.root])))]
-        return Layout.packed(self.network, [self.root.scope, *clusters], self.elimination.tuning.word_bits)
+        clusters.insert(0, self.root.scope)
+        word_bits, variables = self.elimination.tuning.word_bits, frozenset[int]().union(*clusters)
+        if sum(self.network.domains[variable].size.bit_length() for variable in variables) <= word_bits:
+            clusters = [
+                variables
+            ]  # with bits to spare none are shared, which leaves the order free to change
+        return Layout.packed(self.network, clusters, word_bits)
 
 
 def simplified(
@@ -105,8 +132,10 @@ def pose(
     factors: Iterable[int] | None = None,
 ) -> Problem:
     elimination, arithmetic = simplified(binding, task, evidence, factors)
+    chosen, root = ordered(binding.model, elimination, task, order)
+    add_semi_joins(root, elimination.network, elimination.tuning)
     return Problem(
-        binding, evidence, elimination, arithmetic, *ordered(binding.model, elimination, task, order)
+        binding, evidence, elimination, arithmetic, chosen, root, isinstance(order, str) and order == "auto"
     )
 
 

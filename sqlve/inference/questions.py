@@ -18,6 +18,7 @@ from sqlve.inference.problem import Order, Problem, Task, pose
 from sqlve.inference.table import ByState, Table, exact
 from sqlve.model import Factor, Kind, Model
 from sqlve.model.evidence import Observation, observations
+from sqlve.planning.decomposition import Decomposition
 from sqlve.planning.passes import Downward
 from sqlve.planning.steps import Op, Relation
 
@@ -168,6 +169,7 @@ class Probability(Question):
         super().__init__(model)
         need_weights(model)
         self.task, self.log = Task(Op.SUM, Weights(), needed=()), log
+        self.network = model
         self.observed: list[Observation] = []
         if hasattr(event, "items"):
             self.observed = observations(model, event)
@@ -189,6 +191,9 @@ class Probability(Question):
         self.model = model.with_factors([*model.factors, *constraints])
 
     def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:
+        if isinstance(order, Decomposition):  # it is a decomposition of the model without the event
+            order.check_covers(self.network)
+            order = order.elimination_order(())
         both = pose(binding, self.task, [*evidence, *self.observed], order)
         return [both, pose(binding, self.task, evidence, order, self.given)]
 
@@ -207,14 +212,16 @@ class Count(Question):
         outer = model.over if over is None else model.names(over)
         self.task = Task(Op.SUM, Counts(), outer=outer, inner_op=Op.MAX, weighted=False)
 
-    def answer(self, problems: Sequence[Solved]) -> Expr:
+    def _total(self, problems: Sequence[Solved]) -> Expr:
         ((run, root),) = problems
         run.compute([root])
-        total = answers.joint(run, root, {}, Reading.COUNT)
-        return fill("SELECT COALESCE((:total), :zero) AS count", total=total, zero=literal("0"))
+        return answers.joint(run, root, {}, Reading.COUNT)
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        return fill("SELECT COALESCE((:total), 0) AS count", total=self._total(problems))
 
     def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> int:
-        return exact(super().result(run, problems, binding))
+        return exact(run.value(fill("SELECT (:total) AS count", total=self._total(problems))) or 0)
 
 
 class Marginals(Question):

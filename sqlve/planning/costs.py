@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sqlve.planning.network import Network
-from sqlve.planning.steps import Relation, Step, postorder, steps_of
+from sqlve.planning.steps import Step
 
 SMALL_ROW = 120e-9  # a joined row in a statement that runs a level of small steps
 JOINED_ROW, BUILT_ROW, GROUPED_ROW, GROUP = 8e-9, 30e-9, 14e-9, 50e-9
@@ -18,6 +18,8 @@ class Tuning:
     """Seconds that any statement takes."""
     small_work: float = 20_000
     """Steps that join no more rows than this share a statement with the others of their level."""
+    levels: int = 256
+    """The most levels of small steps that one recursive statement runs. At 1 nothing recurses."""
     list_rows: float = 2e6
     """A batch that joins no more rows than this may gather them in lists, which cannot spill."""
     max_lanes: int = 64
@@ -48,7 +50,3 @@ def price(step: Step, network: Network, tuning: Tuning) -> float:
         + network.cells(built.scope) * BUILT_CELL
     )
     return tuning.statement + min(as_rows, as_lanes + as_rows / 16 + tuning.statement)
-
-
-def total_price(root: Relation, network: Network, tuning: Tuning) -> float:
-    return sum(price(step, network, tuning) for step in steps_of(postorder([root])))

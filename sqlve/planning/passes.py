@@ -6,6 +6,8 @@ from sqlve.planning.network import Network, unit
 from sqlve.planning.steps import Op, Pick, Relation, Scope, Step, postorder, steps_of
 from sqlve.planning.trees import join_all
 
+ONLY_IF_SPARSE = 1e11  # a step estimated at more rows runs only if most of them are absent
+
 
 class Downward:
     """The message to each node of a tree from all that is not under it, made when it is asked for.
@@ -38,7 +40,7 @@ class Downward:
         if len(inputs) == 1 and inputs[0].scope <= child.scope and not inputs[0].is_filter:
             return inputs[0]
         step = self._project(inputs, child.scope)
-        if step.work > 4 * upward.work + 1000:
+        if step.work > min(4 * upward.work + 1000, ONLY_IF_SPARSE):
             # Outside the child's rows the message is not needed, and it could be exponentially larger.
             tables = [relation for relation in inputs if not relation.is_filter]
             if not tables:

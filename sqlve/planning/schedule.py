@@ -6,42 +6,62 @@ from dataclasses import dataclass
 
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Network
-from sqlve.planning.steps import Pick, Relation, Step
+from sqlve.planning.steps import Relation, Step
 
 BYTES_PER_ROW = 12
+RESCANNED_ROWS = 150_000
 
 
 @dataclass
 class Statement:
-    """One large step, or `small` steps of one kind that are ready together."""
+    """One large step, or levels of `small` steps of one kind. The steps of a level are ready together."""
 
-    steps: list[Step]
+    levels: list[list[Step]]
     small: bool
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for level in self.levels for step in level]
 
 
 def schedule(steps: Sequence[Step], network: Network, tuning: Tuning) -> list[Statement]:
-    """Each step runs once its inputs are ready. Large steps go first, so that batches are few and full."""
+    """Rounds of small steps and then large ones, each step in the first round where its inputs are ready.
+
+    If a statement can run many levels, a round has all the small steps that wait for no large one.
+    """
     uncoded = {variable for variable, domain in enumerate(network.domains) if not domain.coded}
-    limit = tuning.small_work
-    stage: dict[Relation, int] = {}
-    batches: dict[tuple[int, bool, object], Statement] = {}
-    staged: list[tuple[int, Statement]] = []
+    limit, after_levels = tuning.small_work, len(steps) + 1
+    when: dict[Relation, tuple[int, int]] = {}
+    slots: dict[tuple[int, int], dict[object, list[Step]]] = {}
     for step in steps:
-        ready, small = 0, step.work <= limit and len(step.inputs) <= 2 and not step.inline and limit > 0
+        ready, small = (0, 0), step.work <= limit and len(step.inputs) <= 2 and not step.inline and limit > 0
         for need in step.needs:
-            ready = max(ready, stage.get(need, 0))
+            ready = max(ready, when.get(need, ready))
             stored = not need.is_filter and not need.inline
             small = small and stored and need.rows <= limit and uncoded.isdisjoint(need.scope)
-        stage[step] = ready + small
+        round_, level = ready
         if not small:
-            staged.append((2 * ready + 1, Statement([step], small=False)))
-            continue
-        key = (ready, isinstance(step, Pick), step.op)
-        if key not in batches:
-            batches[key] = Statement([], small=True)
-            staged.append((2 * ready + 2, batches[key]))
-        batches[key].steps.append(step)
-    return [statement for _, statement in sorted(staged, key=lambda entry: entry[0])]
+            when[step] = round_, after_levels
+        else:
+            when[step] = (
+                (round_ + 1, 1) if level == after_levels or tuning.levels == 1 else (round_, level + 1)
+            )
+        slots.setdefault(when[step], {}).setdefault((type(step), step.op) if small else step, []).append(step)
+
+    statements: list[Statement] = []
+    last, rows = None, 0.0
+    for (_, level), kinds in sorted(slots.items()):
+        for kind in sorted(kinds, key=lambda kind: kind != last):
+            batch = kinds[kind]
+            added = sum([step.work + step.inputs[0].rows + step.inputs[-1].rows for step in batch])
+            # Each level of a recursive statement scans the rows of all its levels.
+            rows += added
+            if kind == last and len(statements[-1].levels) < tuning.levels and rows < RESCANNED_ROWS:
+                statements[-1].levels.append(batch)
+            else:
+                statements.append(Statement([batch], small=level != after_levels))
+                last, rows = kind, added
+    return statements
 
 
 def peak_bytes(statements: Sequence[Statement], kept: Collection[Relation]) -> float:

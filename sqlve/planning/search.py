@@ -1,18 +1,18 @@
 """Choose the order, and the tree of joins that carries it out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from random import Random
 
 from sqlve.errors import InputError, listing
-from sqlve.planning import orders
+from sqlve.planning import costs, orders
 from sqlve.planning.anneal import SECONDS_PER_MOVE, Annealer
 from sqlve.planning.balance import balance
-from sqlve.planning.costs import Tuning, total_price
+from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Network
 from sqlve.planning.orders import Restarts
-from sqlve.planning.steps import Op, Relation, Scope
+from sqlve.planning.steps import Op, Relation, Scope, postorder, steps_of
 from sqlve.planning.trees import contraction_tree, order_of
 
 # Budgets count operations at these nominal prices, never the clock, so that plans repeat.
@@ -30,16 +30,28 @@ class Elimination:
     inner: Scope
     last: Op
     tuning: Tuning
+    relations: Sequence[Relation] | None = None
+    """What to combine, if not the network's leaves."""
+
+    @property
+    def leaves(self) -> Sequence[Relation]:
+        return self.network.leaves if self.relations is None else self.relations
+
+    def of(self, relations: Sequence[Relation]) -> "Elimination":
+        """What is left to do once these relations stand for the model."""
+        ops = {v: self.ops[v] for relation in relations for v in relation.scope if v in self.ops}
+        return replace(self, ops=ops, inner=self.inner.intersection(ops), relations=relations)
 
     @property
     def phases(self) -> dict[int, int]:
         return {variable: int(variable not in self.inner) for variable in self.ops}
 
     def tree(self, order: Sequence[int], eager: bool = False) -> Relation:
-        return contraction_tree(self.network, self.network.leaves, order, self.ops, self.last, eager)
+        return contraction_tree(self.network, self.leaves, order, self.ops, self.last, eager)
 
     def price(self, root: Relation) -> float:
-        return total_price(root, self.network, self.tuning)
+        steps = steps_of(postorder([root], self.relations or ()))
+        return sum([costs.price(step, self.network, self.tuning) for step in steps])
 
     def follow(self, given: Sequence[int]) -> list[int]:
         """A user's order without the variables that need no bucket, and with the auxiliary ones."""
@@ -75,7 +87,7 @@ class Elimination:
         """Try heuristics, then anneal the best tree, for as long as that could pay for itself."""
         network, phases = self.network, self.phases
         first = self.inner or self.ops
-        ears, rest = orders.remove_ears([leaf.scope for leaf in network.leaves], first.__contains__)
+        ears, rest = orders.remove_ears([leaf.scope for leaf in self.leaves], first.__contains__)
         graph, random = orders.primal_graph(rest), Random(0)
 
         def attempt(heuristic: str, noise: Random | None = None) -> tuple[float, list[int], Relation]:
@@ -88,7 +100,7 @@ class Elimination:
             return seconds <= min(self.tuning.search_share * passes * price, longest)
 
         price, order, root = attempt("min_fill")
-        trial = spent = SECONDS_PER_LEAF * (len(network.leaves) + len(graph) + 10)
+        trial = spent = SECONDS_PER_LEAF * (len(self.leaves) + len(graph) + 10)
         others = ["weighted_min_fill", "min_weight", "max_cardinality"]
         for heuristic in [*others, *["weighted_min_fill"] * 12] if graph else ():
             if not affords(4 * (spent + trial)):
@@ -97,8 +109,10 @@ class Elimination:
             found = attempt(heuristic, None if others and others.pop() else random)
             price, order, root = min((price, order, root), found, key=lambda result: result[0])
 
-        sweeps, annealed = 60, False
-        while graph and affords(spent + 2 * trial):
+        if self.relations is not None:  # the passes below would rebuild the steps that have been run
+            return order, root
+        sweeps, annealed, stalls = 60, False, 0
+        while graph and stalls < 3 and affords(spent + 2 * trial):
             annealer = Annealer(root, network, self.tuning)
             sweep = SECONDS_PER_MOVE * (annealer.size + 10)
             while sweeps > 30 and not affords(spent + trial + sweeps * sweep):
@@ -109,7 +123,9 @@ class Elimination:
             annealer.run(sweeps // 10, 0.02, 0.001, random.getrandbits(32))
             spent += trial + sweeps * sweep
             refined = annealer.tree()
-            if (found_price := self.price(refined)) < price:
+            found_price = self.price(refined)
+            stalls = stalls + 1 if found_price > 0.9 * price else 0
+            if found_price < price:
                 price, root, annealed = found_price, refined, True
             sweeps = min(3 * sweeps, 30 * annealer.size)
         if annealed:

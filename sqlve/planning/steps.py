@@ -92,10 +92,11 @@ class Leaf(Relation):
 class Step(Relation):
     """Join the inputs, combine their values, and keep `scope`. `work` estimates the joined rows.
 
-    A step that is `inline` is not stored: it is a subquery of the one step that reads it.
+    A step that is `inline` is not stored: it is a subquery of the one step that reads it. A step's
+    result is needed only where it matches `within`, if that is set.
     """
 
-    __slots__ = ("cluster", "inline", "inputs", "op", "work")
+    __slots__ = ("cluster", "inline", "inputs", "op", "within", "work")
 
     def __init__(self, op: Op, inputs: tuple[Relation, ...], cluster: Scope, scope: Scope) -> None:
         self.op = op
@@ -104,10 +105,11 @@ class Step(Relation):
         self.scope = scope
         self.rows = self.work = 1.0
         self.inline = False
+        self.within: Relation | None = None
 
     @property
     def needs(self) -> tuple[Relation, ...]:
-        return self.inputs
+        return self.inputs if self.within is None else (*self.inputs, self.within)
 
 
 class Pick(Step):

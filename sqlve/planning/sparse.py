@@ -1,0 +1,73 @@
+"""Plans that count on absent rows: semi-joins, and a sweep for models too wide for any dense table."""
+
+import heapq
+from collections import Counter
+
+from sqlve.planning.costs import Tuning
+from sqlve.planning.network import Network
+from sqlve.planning.steps import Op, Relation, Step, postorder, steps_of
+
+SELECTIVE = 1 / 4
+BUNDLE_CELLS = 1024
+
+
+def add_semi_joins(root: Relation, network: Network, tuning: Tuning) -> None:
+    """Where a large step's result meets a small table that matches little of it, filter the step's inputs."""
+    for parent in steps_of(postorder([root])):
+        if len(parent.inputs) != 2 or parent.inputs[1].is_filter:
+            continue
+        small, large = sorted(parent.inputs, key=lambda r: r.work if isinstance(r, Step) else r.rows)
+        shared = small.scope & large.scope
+        if isinstance(large, Step) and large.work > 10 * tuning.small_work and shared:
+            large.within = small if small.rows < SELECTIVE * min(network.cells(shared), large.rows) else None
+
+
+def sweep(network: Network, keep: frozenset[int], op: Op) -> Relation:
+    """One growing table, which takes a variable at a time and every factor as soon as it can.
+
+    A bucket sees only the constraints on its own variable, so its message lists rows that other
+    constraints rule out. Here no row outlives a constraint that it breaks.
+    """
+    users: dict[int, list[Relation]] = {}
+    for leaf in network.leaves:
+        for variable in leaf.scope:
+            users.setdefault(variable, []).append(leaf)
+    uses = Counter({variable: len(leaves) for variable, leaves in users.items()})
+    missing: dict[Relation, int] = {leaf: len(leaf.scope) for leaf in network.leaves}
+    pull = dict.fromkeys(users, 0.0)
+    heap = [(0.0, variable) for variable in sorted(users)]
+    ready: list[Relation] = [leaf for leaf in network.leaves if not leaf.scope]
+    result: Relation | None = None
+    while pull or ready:
+        if pull and (variable := heapq.heappop(heap)[1]) in pull:
+            del pull[variable]
+            for user in users[variable]:
+                missing[user] -= 1
+                ready += [] if missing[user] else [user]
+                for other in user.scope & pull.keys():
+                    pull[other] += 1 / missing[user]
+                    heapq.heappush(heap, (-pull[other], other))
+        for bundle, members in _bundles(ready, network, op):
+            uses.subtract(variable for member in members for variable in member.scope)
+            inputs = (bundle,) if result is None else (result, bundle)
+            cluster = inputs[0].scope | bundle.scope
+            result = network.step(op, inputs, frozenset(v for v in cluster if uses[v] or v in keep))
+        ready = []
+    assert result is not None
+    return result
+
+
+def _bundles(leaves: list[Relation], network: Network, op: Op) -> list[tuple[Relation, list[Relation]]]:
+    """Small tables joined with each other, so that the large one is read fewer times."""
+    bundles: list[tuple[Relation, list[Relation]]] = []
+    for leaf in sorted(leaves, key=lambda leaf: leaf.is_filter):
+        if (
+            bundles
+            and not leaf.is_filter
+            and network.cells(bundles[-1][0].scope | leaf.scope) <= BUNDLE_CELLS
+        ):
+            bundle, members = bundles.pop()
+            bundles.append((network.step(op, (bundle, leaf)), [*members, leaf]))
+        else:
+            bundles.append((leaf, [leaf]))
+    return bundles
