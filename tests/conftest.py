@@ -1,3 +1,4 @@
+import json
 import os
 
 import duckdb
@@ -6,6 +7,7 @@ from hypothesis import HealthCheck, Phase, settings
 
 import sqlve
 from sqlve import Factor, Model
+from sqlve.cli import main
 
 pytest.register_assert_rewrite("bad_tables", "harness")
 
@@ -51,6 +53,33 @@ def db(connection):
     """An engine on the test's own connection."""
     with sqlve.connect(connection) as engine:
         yield engine
+
+
+class CommandLine:
+    """Runs `sqlve` in this process."""
+
+    def __init__(self, capfd):
+        self.capfd = capfd
+
+    def __call__(self, *words):
+        code, (out, err) = main([str(word) for word in words]), self.capfd.readouterr()
+        assert code == 0, err
+        return out
+
+    def json(self, *words):
+        return json.loads(self(*words, "--format", "json"), parse_constant=pytest.fail)
+
+    def error(self, expected_code, *words):
+        code, (out, err) = main([str(word) for word in words]), self.capfd.readouterr()
+        assert (code, out) == (expected_code, ""), err
+        return err
+
+
+@pytest.fixture
+def cli(capfd, tmp_path, monkeypatch):
+    """The command line, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return CommandLine(capfd)
 
 
 @pytest.fixture

@@ -117,3 +117,26 @@ def test_a_count_too_large_for_the_engine_is_saved_as_text(connection, db):
     assert [row["count"] for row in counts.to_rows()] == [2**200] * 2
     counts.to_table("counts")
     assert connection.execute("SELECT count FROM counts").fetchall() == [(str(2**200),)] * 2
+
+
+def test_a_wide_count_is_exact_in_parquet(db, tmp_path):
+    counts = sqlve.counts(Model([], {f"x{at}": (0, 1, 2) for at in range(46)}), ["x0"], engine=db)
+    counts.to_parquet(tmp_path / "counts.parquet")
+    assert set(map(int, pq.read_table(tmp_path / "counts.parquet")["count"].to_pylist())) == {3**45}
+
+
+def test_a_long_answer_is_read_in_batches(engine, monkeypatch):
+    answer = sqlve.solutions(Model([], {"x": range(25)}), engine=engine)
+    monkeypatch.setattr("sqlve.inference.table.BATCH_ROWS", 10)
+    assert list(map(len, answer.batches())) == [10, 10, 5]
+    assert list(answer) == answer.to_rows()
+    assert len(list(answer.lines())) == 26
+
+
+def test_a_spreadsheet_finds_no_formula(engine, tmp_path):
+    labels = ["=1+1", "+x", "-2+3", "@cell", "\t=1", "-1", "a=b"]
+    answer = sqlve.solutions(Model([], {"=name": labels}), engine=engine)
+    answer.to_csv(tmp_path / "safe.csv")
+    answer.to_csv(tmp_path / "verbatim.csv", verbatim=True)
+    assert set(pd.read_csv(tmp_path / "safe.csv")["'=name"]) == {*(f"'{x}" for x in labels[:5]), *labels[5:]}
+    assert set(pd.read_csv(tmp_path / "verbatim.csv")["=name"]) == set(labels)

@@ -94,8 +94,8 @@ def replacing(path: Path) -> Iterator[Path]:
         raise InputError(f"cannot write the file: {error.strerror or error}") from None
 
 
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    """Write UTF-8 text atomically, compressed as the suffix says."""
+def write_lines(path: Path, lines: Iterable[str], limited: bool = True) -> None:
+    """Write UTF-8 text atomically, compressed as the suffix says. Models are `limited` in size."""
     opener = _CODECS.get(path.suffix.lower(), open)
     with replacing(path) as draft, opener(draft, "wb") as file, io.BufferedWriter(file) as buffer:
         size = 0
@@ -104,5 +104,5 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
                 size += buffer.write(f"{line}\n".encode())
             except UnicodeEncodeError:
                 raise InputError(f"{line.strip()[:80]!r} is not valid Unicode; rename it") from None
-            if size > limits.MAX_BYTES:
+            if limited and size > limits.MAX_BYTES:
                 raise InputError(f"it would be over the {limits.MAX_BYTES:,} bytes that sqlve reads back")

@@ -1,7 +1,7 @@
 """Writing UAI, which knows variables and states only by position."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from sqlve.errors import InputError, listing
 from sqlve.formats.dense import dense_states, dense_tables, number_rows, why_not_bayesian
@@ -29,15 +29,20 @@ def lines(model: Model) -> Iterator[str]:
 
 def _numbered(model: Model) -> Model:
     """The model in an order that makes a name or a state that is a number its own position."""
-    domains = {name: _by_number(name, states) for name, states in dense_states(model, "UAI").items()}
-    factors = list(model.factors)
-    if all(re.fullmatch(r"0|[1-9][0-9]{0,5}", name) for name in domains):
+    domains, factors = numbered_states(dense_states(model, "UAI")), list(model.factors)
+    if why_not_bayesian(model) is None:
+        gaps = [name for name in domains if name not in model.variables]
+        factors += [Factor.from_array({name: [0]}, [1], name) for name in gaps]
+    return Model(factors, domains)
+
+
+def numbered_states(listed: Mapping[str, tuple[State, ...]]) -> dict[str, tuple[State, ...]]:
+    """The variables and their states, each at the position that is its number in a UAI file."""
+    domains = {name: _by_number(name, states) for name, states in listed.items()}
+    if domains and all(re.fullmatch(r"0|[1-9][0-9]{0,5}", name) for name in domains):
         # A variable of one state fills a gap, such as a CNF's variable 0, and changes no answer.
         domains = {name: domains.get(name, (0,)) for name in map(str, range(max(map(int, domains)) + 1))}
-        if why_not_bayesian(model) is None:
-            gaps = [name for name in domains if name not in model.variables]
-            factors += [Factor.from_array({name: [0]}, [1], name) for name in gaps]
-    return Model(factors, domains)
+    return domains
 
 
 def _by_number(name: str, states: tuple[State, ...]) -> tuple[State, ...]:

@@ -1,18 +1,22 @@
 """An answer that stays in the engine until it is asked for."""
 
 import html
-import os
-from collections.abc import Iterator, Mapping
+import tempfile
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
+from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 
-from sqlve.compiler.syntax import Expr, column, equal, literal, select
-from sqlve.engines import Scratch
+from sqlve.compiler import csv_files
+from sqlve.compiler.syntax import Expr, Name, cast, column, columns, equal, literal, select
+from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, unknown
+from sqlve.formats.files import PathLike, as_path, naming, replacing
 from sqlve.model import State
 from sqlve.model.variable import family, no_such_state, parse_state, state_text
 
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SHOWN_ROWS = 20
+BATCH_ROWS = 100_000
 
 
 class Table:
@@ -53,15 +58,37 @@ class Table:
             {name: str(found) for name, found in columns.items()}
         )
 
+    @staticmethod
+    def of(data: Mapping[str, Sequence[Any]]) -> "Table":
+        """Columns from memory, as a table in the default engine."""
+        with Scratch(engine_for(None)) as scratch:
+            return Table(scratch, scratch.upload(data), {name: name for name in data})
+
     def __len__(self) -> int:
         return self._rows
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return iter(self.to_rows())
+        return (row for batch in self.batches() for row in batch)
 
     def to_rows(self, limit: int | None = None) -> list[dict[str, Any]]:
         """A dictionary for each row, or for the first `limit`. Counts are exact integers."""
-        rows: list[dict[str, Any]] = self._fetch(limit).to_pylist()
+        return self._listed(self._fetch(limit))
+
+    def batches(self) -> Iterator[list[dict[str, Any]]]:
+        """The same rows in lists of bounded length, for an answer that may not fit in memory."""
+        if len(self) <= BATCH_ROWS:
+            yield self.to_rows()
+            return
+        import pyarrow.parquet as pq
+
+        # By way of a file, because a result that is partly read would block the engine's connection.
+        with tempfile.TemporaryDirectory(prefix="sqlve-") as folder:
+            self.to_parquet(path := Path(folder, "rows.parquet"))
+            with pq.ParquetFile(path) as file:
+                yield from map(self._listed, file.iter_batches(BATCH_ROWS))
+
+    def _listed(self, table: pa.Table) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = table.to_pylist()
         for row in rows if self._counts else ():
             row[self._counts] = exact(row[self._counts])
         return rows
@@ -81,11 +108,26 @@ class Table:
         """Save the rows as a table in the engine's database."""
         self.engine.save(self._query, name, overwrite)
 
-    def to_csv(self, path: str | os.PathLike[str]) -> None:
-        self.engine.export(self._query, os.fsdecode(path), "CSV")
+    def to_csv(self, path: PathLike, verbatim: bool = False) -> None:
+        """Save the rows. Unless `verbatim`, text that a spreadsheet would run as a formula gets a `'`."""
+        outputs: dict[str, Expr] = {}
+        for field in () if verbatim else self._fetch(0).schema:
+            cell, name = column(Name(field.name), "t"), Name(csv_files.inert_name(field.name))
+            is_text = pa.types.is_string(field.type) or pa.types.is_large_string(field.type)
+            is_text |= pa.types.is_dictionary(field.type)
+            outputs[name] = csv_files.inert(cast(cell, "VARCHAR")) if is_text else cell
+        self._export(select(outputs, self._query) if outputs else self._query, path, "CSV")
 
-    def to_parquet(self, path: str | os.PathLike[str]) -> None:
-        self.engine.export(self._query, os.fsdecode(path), "PARQUET")
+    def to_parquet(self, path: PathLike) -> None:
+        self._export(exactly_in_parquet(self._query, self._fetch(0).schema), path, "PARQUET")
+
+    def _export(self, query: Expr, path: PathLike, kind: Literal["CSV", "PARQUET"]) -> None:
+        """A local file is replaced only once the new one is complete."""
+        if isinstance(path, str) and "://" in path:
+            self.engine.export(query, path, kind)
+            return
+        with naming(target := as_path(path).expanduser()), replacing(target) as draft:
+            self.engine.export(query, str(draft), kind)
 
     def _fetch(self, limit: int | None) -> pa.Table:
         query = self._query if limit is None else select({}, self._query, limit=limit)
@@ -93,24 +135,23 @@ class Table:
 
     def text(self, limit: int | None = SHOWN_ROWS) -> str:
         """The rows as aligned text, or the first `limit`."""
-        header, rows, numeric = self._cells(limit)
-        widths = [max(map(len, cells)) for cells in zip(header, *rows)]
-        lines = [
-            "  ".join(
-                c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric)
-            ).rstrip()
-            for row in (header, *rows)
-        ]
-        return "\n".join(lines + ([f"... {len(self):,} rows in all"] if len(rows) < len(self) else []))
+        if limit is None or len(self) <= limit:
+            return "\n".join(self.lines())
+        return "\n".join([*self._aligned([self.to_rows(limit)]), f"... {len(self):,} rows in all"])
 
-    def _cells(self, limit: int | None) -> tuple[list[str], list[list[str]], list[bool]]:
-        table = self._fetch(limit)
+    def lines(self) -> Iterator[str]:
+        """All the rows as text. Each batch is aligned by itself."""
+        return self._aligned(self.batches())
+
+    def _aligned(self, batches: Iterable[list[dict[str, Any]]]) -> Iterator[str]:
+        schema = self._fetch(0).schema
         numeric = [
             field.name == self._counts or pa.types.is_floating(field.type) or pa.types.is_decimal(field.type)
-            for field in table.schema
+            for field in schema
         ]
-        rows = [[shown(cell) for cell in row.values()] for row in table.to_pylist()]
-        return [shown(name) for name in table.column_names], rows, numeric
+        for number, batch in enumerate(batches):
+            lines = aligned(_cells(schema.names, batch), numeric)
+            yield from lines[1:] if number else lines
 
     def __repr__(self) -> str:
         return (
@@ -118,7 +159,7 @@ class Table:
         )
 
     def _repr_html_(self) -> str:
-        header, rows, _ = self._cells(SHOWN_ROWS)
+        header, *rows = _cells(self._fetch(0).column_names, self.to_rows(SHOWN_ROWS))
 
         def line(cells: list[str], tag: str) -> str:
             return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
@@ -128,9 +169,40 @@ class Table:
         return f"<table><thead>{line(header, 'th')}</thead><tbody>{body}</tbody></table>{more}"
 
 
+def exactly_in_parquet(query: Expr, schema: pa.Schema) -> Expr:
+    """DuckDB would write its 128-bit integers as doubles."""
+    outputs = columns(map(Name, schema.names), "t")
+    wide = [field.name for field in schema if field.type == pa.decimal128(38, 0)]
+    outputs.update({name: cast(outputs[name], "DECIMAL(38, 0)") for name in wide})
+    return select(outputs, query) if wide else query
+
+
+def _cells(names: list[str], rows: list[dict[str, Any]]) -> list[list[str]]:
+    return [list(map(shown, row)) for row in (names, *(row.values() for row in rows))]
+
+
+def aligned(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> list[str]:
+    """Columns padded to one width as a terminal draws them, the numeric ones on the left."""
+    widths = [max(map(_width, cells)) for cells in zip(*rows)]
+
+    def padded(cell: str, width: int, right: bool) -> str:
+        space = " " * (width - _width(cell))
+        return space + cell if right else cell + space
+
+    return ["  ".join(map(padded, row, widths, numeric)).rstrip() for row in rows]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
+
+
 def shown(cell: Any) -> str:
     """A cell for a person. Control characters are spelled out, so that a label cannot drive a terminal."""
-    text = "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+    if isinstance(cell, int | float) and not isinstance(cell, bool):
+        return f"{cell:.6g}" if isinstance(cell, float) else str(Decimal(cell))  # which prints any length
+    text = "" if cell is None else str(cell)
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 

@@ -1,0 +1,5 @@
+import sys
+
+from sqlve.cli import main
+
+sys.exit(main())

@@ -1,0 +1,189 @@
+"""The commands and their options."""
+
+from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from sqlve.errors import InputError, unknown
+
+QUESTIONS = {
+    "query": "the joint posterior of the VARIABLEs",
+    "marginals": "the posterior of each VARIABLE, by default of all",
+    "log-partition": "the natural logarithm of the evidence's probability, or of Z",
+    "probability": "the probability of an event: NAME=STATE pairs, or SQL predicates",
+    "mpe": "the most probable assignment of all variables",
+    "marginal-map": "the most probable assignment of the VARIABLEs, with the others summed out",
+    "sample": "exact draws given the evidence",
+    "count": "the number of solutions, or of their projections on the VARIABLEs",
+    "counts": "how many solutions extend each state of each VARIABLE, by default of all",
+    "solutions": "the assignments that satisfy every constraint",
+    "minimize": "the assignment of least cost",
+    "maximize": "the assignment of greatest total, reading costs as gains",
+    "best": "the k best assignments, by probability or by cost",
+    "eliminate": "eliminate all but the VARIABLEs under any semiring",
+}
+PLANS = {
+    "explain": "show the plan for a question, without running it",
+    "sql": "print a SQL script that answers a question",
+}
+TAKE_NO_VARIABLES = ("log-partition", "mpe", "sample", "solutions", "minimize", "maximize", "best")
+
+EPILOG = """\
+examples:
+  sqlve query asia.bif lung -e smoke=yes -e xray=yes
+  sqlve marginals asia.bif -e xray=yes -o asia.svg
+  sqlve sql asia.bif query lung --dialect postgres
+
+`sqlve COMMAND --help` lists a command's options.
+exit codes: 2 wrong input, 3 impossible evidence, 4 over the budget, 5 engine failure, 130 stopped"""
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # slower to import than all the rest
+
+        print(f"sqlve {version('sqlve')}")
+        parser.exit()
+
+
+def parse(argv: Sequence[str]) -> Namespace:
+    if argv and not argv[0].startswith("-"):
+        name = argv[0].replace("_", "-")
+        if name not in COMMANDS:
+            raise unknown("command", argv[0], COMMANDS, "sqlve")
+        # Subparsers cannot take variables that come after an option.
+        return command_parser(name).parse_intermixed_args(argv[1:])
+    listed = "".join(f"\n  {name:<15}{summary}" for name, (summary, _) in COMMANDS.items())
+    parser = _Parser(
+        "sqlve",
+        "%(prog)s COMMAND MODEL [VARIABLE ...] [-e NAME=STATE ...] [options]",
+        f"Exact inference on discrete graphical models, compiled to SQL.\n\ncommands:{listed}",
+        EPILOG,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.parse_known_args(argv)
+    if argv:
+        parser.error("the command comes first")
+    parser.print_help()
+    raise SystemExit
+
+
+def command_parser(name: str) -> ArgumentParser:
+    summary, add_arguments = COMMANDS[name]
+    parser = _Parser(f"sqlve {name}", description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False)
+    parser.set_defaults(command=name, query_file=None, output=None, to_table=None, format=None)
+    add_arguments(parser, name)
+    _engine(parser)
+    return parser
+
+
+def _question(parser: ArgumentParser, name: str) -> None:
+    _model(parser)
+    if name == "probability":
+        parser.add_argument("words", nargs="*", metavar="EVENT", help="NAME=STATE, or a SQL predicate")
+    elif name not in TAKE_NO_VARIABLES:
+        _variables(parser)
+    _own_options(parser, [name])
+    _evidence(parser)
+    _output(parser, " or, of marginals, .svg or .png" if name == "marginals" else "")
+
+
+def _plan(parser: ArgumentParser, name: str) -> None:
+    _model(parser)
+    _variables(parser, "a command, such as query or mpe, and its variables")
+    add = parser.add_argument
+    add("--verb", choices=QUESTIONS, metavar="COMMAND", help="the command, if a variable has its name")
+    if name == "explain":
+        add("--analyze", action="store_true", help="run the plan, and show actual rows and seconds")
+        add("-o", "--output", metavar="FILE", help="save the plan as text, or as a picture in .svg or .png")
+    else:
+        add("--dialect", default="duckdb", help="the SQL dialect (default: duckdb)")
+        add("-o", "--output", metavar="FILE", help="save the script")
+    _own_options(parser, list(QUESTIONS))
+    _evidence(parser)
+
+
+def _calibrate(parser: ArgumentParser, _: str) -> None:
+    _model(parser)
+    _variables(parser, "variables of one cluster, whose belief is printed; without any, the clusters are")
+    add = parser.add_argument
+    add("--task", default="probability", help="probability (default), max, map, cost, count or consistency")
+    add("--map", action="append", metavar="VARIABLE", help="a variable that the task map maximizes")
+    add("--max-separator", type=int, metavar="N", help="merge clusters that share more than N variables")
+    _evidence(parser)
+    _output(parser, " or, of the tree, .svg or .png")
+
+
+def _model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model file, or a model.toml")
+    parser.add_argument("--model-format", metavar="NAME", help="its format, if the suffix does not tell")
+
+
+def _variables(parser: ArgumentParser, meaning: str = "a variable of the model") -> None:
+    parser.add_argument("words", nargs="*", metavar="VARIABLE", help=meaning)
+    parser.add_argument("--query-file", metavar="FILE", help="more variables, from a UAI query file")
+
+
+def _own_options(parser: ArgumentParser, names: Sequence[str]) -> None:
+    add = parser.add_argument
+    if "probability" in names:
+        add("--event-file", metavar="FILE", help="constraints, such as a CNF, that make up the event")
+        add("--log", action="store_true", help="give the natural logarithm of the probability")
+    if "best" in names:
+        add("-k", type=int, default=10, help="how many of the best (default: 10)")
+    if "solutions" in names:
+        add("--limit", type=int, metavar="N", help="how many solutions (default: all)")
+    if "sample" in names:
+        add("-n", type=int, default=10, help="how many draws (default: 10)")
+        add("--seed", type=int, help="makes the draws repeat")
+    if "eliminate" in names:
+        built_in = "sum_product (default), max_product, min_sum, max_sum, count or boolean"
+        add("--semiring", metavar="NAME", help=built_in)
+        add("--marginalize", metavar="AGGREGATE", help="your own semiring's aggregate, such as MAX")
+        add("--combine", metavar="SQL", help="its product of a and b, such as 'LEAST(a, b)'")
+        add("--one", type=float, default=1.0, help="the neutral value of that product (default: 1)")
+
+
+def _evidence(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("evidence and order").add_argument
+    many: dict[str, Any] = {"action": "append", "default": [], "metavar": "NAME=STATE"}
+    add("-e", "--evidence", **many, help="observe a state; name a variable again for any of several states")
+    add("--do", **many, help="intervene: cut a variable from its parents and set it")
+    many["metavar"] = "NAME=STATE:WEIGHT"
+    add("-l", "--likelihood", **many, help="the likelihood of a state; give one for every state")
+    add("--evidence-file", metavar="FILE", help="evidence from a .json, .csv or UAI file")
+    heuristics = "min_fill, weighted_min_fill, min_neighbors, min_weight, max_cardinality"
+    add("--order", default="auto", help=f"auto (default), {heuristics}, a list such as a,b,c, or a .td file")
+
+
+def _output(parser: ArgumentParser, pictures: str = "") -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--format", choices=("table", "csv", "json", "uai"), help="default: by the suffix of -o, or table")
+    add("-o", "--output", metavar="FILE", help=f"save the answer, such as in .csv, .json, .parquet{pictures}")
+    add("--verbatim", action="store_true", help="in CSV, put no ' before a label that looks like a formula")
+    add("--to-table", metavar="NAME", help="save the answer as a table in the engine's database")
+    add("--overwrite", action="store_true", help="replace that table if it exists")
+
+
+def _engine(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("engine").add_argument
+    add("--engine", metavar="URL", help="a DuckDB file or a postgresql:// URL (default: DuckDB in memory)")
+    add("--memory-limit", metavar="SIZE", help="such as 400MB; what does not fit spills to disk")
+    add("--threads", type=int, metavar="N", help="default: one for each core")
+    add("--temp-directory", metavar="DIR", help="where to spill")
+    add("--max-work", type=float, metavar="ROWS", help="refuse a plan that joins more rows")
+    add("--max-disk", metavar="SIZE", help="refuse a plan whose tables take more room")
+    add("-q", "--quiet", action="store_true", help="show no progress")
+
+
+COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser, str], None]]] = {
+    **{name: (summary, _question) for name, summary in QUESTIONS.items()},
+    "calibrate": ("pass messages both ways along a cluster tree", _calibrate),
+    **{name: (summary, _plan) for name, summary in PLANS.items()},
+}

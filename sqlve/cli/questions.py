@@ -1,0 +1,61 @@
+"""From a command's words and options to the arguments of its verb."""
+
+from argparse import Namespace
+from typing import Any
+
+import sqlve
+from sqlve.cli import typed
+from sqlve.cli.arguments import QUESTIONS, TAKE_NO_VARIABLES
+from sqlve.errors import InputError
+from sqlve.model import Kind, Model
+
+
+def words_of(arguments: Namespace) -> list[str]:
+    filed = sqlve.read_query(arguments.query_file) if arguments.query_file else []
+    return [*getattr(arguments, "words", ()), *filed]
+
+
+def planned(model: Model, arguments: Namespace) -> tuple[str, list[str]]:
+    """The command that `explain` or `sql` is asked about, and its words. The model suggests a default."""
+    words = words_of(arguments)
+    if arguments.verb:
+        return arguments.verb, words
+    if words and words[0] not in model.variables and words[0].replace("_", "-") in QUESTIONS:
+        return words[0].replace("_", "-"), words[1:]
+    if model.has_costs:
+        return "minimize", words
+    if all(factor.kind is not Kind.WEIGHTS for factor in model.factors):
+        return "count", words
+    return "query" if words else "marginals", words
+
+
+def positional(command: str, model: Model, words: list[str], arguments: Namespace) -> list[Any]:
+    """What the verb takes after the model."""
+    if command in TAKE_NO_VARIABLES and words:
+        raise InputError(f"{command} takes no variables, but was given {words[0]!r}")
+    match command:
+        case "query" | "marginal-map":
+            if not words:
+                raise InputError(f"{command} needs one or more variables, after the model")
+            return [words]
+        case "marginals" | "counts" | "count":
+            return [words] if words else []
+        case "probability":
+            return [typed.event(model, words, arguments.event_file), arguments.log]
+        case "eliminate":
+            return [words, _semiring(arguments)]
+        case "best":
+            return [arguments.k]
+        case "solutions":
+            return [arguments.limit]
+        case "sample":
+            return [arguments.n, arguments.seed]
+    return []
+
+
+def _semiring(arguments: Namespace) -> "sqlve.Semiring | str":
+    if not arguments.marginalize and not arguments.combine:
+        return str(arguments.semiring or "sum_product").replace("-", "_")
+    if arguments.semiring or not (arguments.marginalize and arguments.combine):
+        raise InputError("give --semiring, or both --marginalize and --combine")
+    return sqlve.Semiring(arguments.marginalize, arguments.combine, arguments.one)

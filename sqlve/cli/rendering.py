@@ -1,0 +1,145 @@
+"""Each kind of answer as text, as a table, as JSON and as a UAI result."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+from sqlve.errors import InputError
+from sqlve.formats.uai_writer import numbered_states
+from sqlve.inference.assignments import MostProbable, Optimum
+from sqlve.inference.calibration import ClusterTree
+from sqlve.inference.table import ByState, Table, aligned, shown
+from sqlve.model import Model
+from sqlve.model.variable import state_text
+from sqlve.planning.decomposition import Decomposition
+
+BAR_WIDTH = 24
+
+
+def _number(value: Any) -> str:
+    """Every digit. Decimal has no limit on how many it prints, as `int` has."""
+    return repr(value) if isinstance(value, float) else f"{Decimal(value):f}"
+
+
+def _value_of(answer: MostProbable | Optimum) -> tuple[str, Any]:
+    return ("cost", answer.cost) if isinstance(answer, Optimum) else ("log_value", answer.log_value)
+
+
+def _clusters(tree: ClusterTree) -> list[dict[str, Any]]:
+    parents = dict(Decomposition(tree.clusters, tree.separators).rooted())
+    return [
+        {
+            "cluster": index,
+            "variables": sorted(cluster),
+            "parent": (parent := parents[index]),
+            "separator": [] if parent is None else sorted(cluster & tree.clusters[parent]),
+        }
+        for index, cluster in enumerate(tree.clusters)
+    ]
+
+
+def as_table(name: str, answer: Any) -> Table:
+    """With the columns that an exported script returns."""
+    if isinstance(answer, Table):
+        return answer
+    if isinstance(answer, ClusterTree):
+        rows = _clusters(answer)
+        columns = {key: [row[key] for row in rows] for key in rows[0]}
+        return Table.of(
+            columns | {key: list(map(", ".join, columns[key])) for key in ("variables", "separator")}
+        )
+    if isinstance(answer, MostProbable | Optimum):
+        (column, value), states = _value_of(answer), list(map(state_text, answer.assignment.values()))
+        return Table.of({"variable": list(answer.assignment), "state": states, column: [value] * len(states)})
+    return Table.of({name: [_number(answer) if isinstance(answer, int) and answer >= 2**63 else answer]})
+
+
+def text_lines(name: str, answer: Any, bars: bool) -> Iterator[str]:
+    if isinstance(answer, MostProbable | Optimum):
+        rows = [(shown(variable), shown(state)) for variable, state in answer.assignment.items()]
+        yield from aligned([("variable", "state"), *rows], [False, False])
+        column, value = _value_of(answer)
+        yield f"\n{column}: {_number(value)}"
+    elif isinstance(answer, ClusterTree):
+        yield from as_table(name, answer).lines()
+        yield f"\ntotal: {_json(answer.total).strip(chr(34))}"
+    elif isinstance(answer, ByState) and bars and "probability" in answer.columns:
+        yield from _with_bars(answer)
+    elif isinstance(answer, Table):
+        yield from answer.lines()
+    else:
+        yield _number(answer)
+
+
+def _with_bars(marginals: ByState) -> Iterator[str]:
+    previous = None
+    for number, batch in enumerate(marginals.batches()):
+        rows = [("variable", "state", "probability", "")] if number == 0 else []
+        for variable, state, p in (row.values() for row in batch):
+            rows.append(("" if variable == previous else shown(variable), shown(state), f"{p:.6f}", _bar(p)))
+            previous = variable
+        yield from aligned(rows, [False, False, True, False])
+
+
+def _bar(share: float) -> str:
+    """
+    >>> _bar(0.1)
+    '██▍'
+    """
+    whole, eighths = divmod(round(share * BAR_WIDTH * 8), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def json_lines(name: str, answer: Any) -> Iterator[str]:
+    if isinstance(answer, Table):
+        yield "["
+        for number, row in enumerate(answer, 1):
+            yield f"  {_json(row)}{',' if number < len(answer) else ''}"
+        yield "]"
+    elif isinstance(answer, MostProbable | Optimum):
+        yield _json(dict([("assignment", answer.assignment), _value_of(answer)]))
+    elif isinstance(answer, ClusterTree):
+        yield _json({"clusters": _clusters(answer), "total": answer.total})
+    else:
+        yield _json({name: answer})
+
+
+def _json(value: Any) -> str:
+    """The standard encoder has no decimals, cuts off long integers, and writes infinity as invalid JSON.
+
+    >>> _json({"cost": Decimal("0.10"), "log": -math.inf})
+    '{"cost": 0.10, "log": "-Infinity"}'
+    """
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{_json(key)}: {_json(item)}' for key, item in value.items())}}}"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'"{json.dumps(value)}"'
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        return _number(value)
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def uai_lines(task: str, answer: Any, model: Model) -> Iterator[str]:
+    """The competition's result. Variables and states are numbered as in the model's own UAI file."""
+    yield task
+    if task == "PR":
+        yield repr(answer / math.log(10))
+        return
+    if model.open:
+        raise InputError(f"--format uai numbers the states, so declare those of {min(model.open)}")
+    states = numbered_states({name: variable.states or () for name, variable in model.variables.items()})
+    cells: list[Any] = [len(states)]
+    if task == "MAR":
+        if any(name not in answer for name in model.variables):
+            raise InputError("--format uai gives the marginals of all variables, so name none")
+        for name, labels in states.items():
+            posterior = answer[name] if name in model.variables else {0: 1.0}
+            cells += [len(labels), *(posterior[label] for label in labels)]
+    elif task == "MAP":
+        cells += [labels.index(answer.assignment.get(name, 0)) for name, labels in states.items()]
+    else:
+        number, chosen = {name: position for position, name in enumerate(states)}, answer.assignment
+        cells = [len(chosen), *(f"{number[name]} {states[name].index(chosen[name])}" for name in chosen)]
+    yield " ".join(map(str, cells))

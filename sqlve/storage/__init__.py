@@ -1,0 +1,1 @@
+"""Models and evidence kept as tables: DuckDB files, `model.toml`, and evidence files."""
