@@ -12,7 +12,20 @@ from sqlglot import exp
 from sqlve.compiler.layout import Layout
 from sqlve.compiler.lowering import extensions
 from sqlve.compiler.run import Run
-from sqlve.compiler.syntax import Expr, call, cast, column, columns, equal, fill, join, literal, over, select
+from sqlve.compiler.syntax import (
+    Expr,
+    call,
+    cast,
+    column,
+    columns,
+    descending,
+    equal,
+    fill,
+    join,
+    literal,
+    over,
+    select,
+)
 from sqlve.compiler.views import UNIT, View, keys_of
 from sqlve.errors import listing
 from sqlve.planning.steps import Op, Relation, Step, postorder, steps_of
@@ -67,6 +80,18 @@ class Rank(Enumerate):
 
 
 @dataclass
+class Choose(Enumerate):
+    """Extend each assignment by its best row alone."""
+
+    def annotate(
+        self, rows: Expr, keys: dict[str, Expr], value: Expr, given: list[Expr], op: Op
+    ) -> exp.Select:
+        order = [descending(call("ROUND", value, literal(12))), *keys.values()]
+        ranked = select({**keys, "term": over(call("ROW_NUMBER"), given, order)}, rows)
+        return select(columns(keys, "t"), ranked, where=[fill("t.term = 1")])
+
+
+@dataclass
 class Draw(Enumerate):
     """Extend each of `limit` draws by one row, with its probability."""
 
@@ -110,12 +135,15 @@ def walked(root: Relation) -> list[Step]:
     return [step for step in reversed(steps_of(postorder([root]))) if step.cluster != step.scope]
 
 
-def walk(run: Run, root: Relation, policy: Enumerate, word_bits: int) -> tuple[View, Layout]:
+def walk(
+    run: Run, root: Relation, policy: Enumerate, word_bits: int, start: View | None = None
+) -> tuple[View, Layout]:
     """The finished assignments, and their layout. Unlike a plan's, it has room for all variables at once."""
     layout, steps = run.layout, walked(root)
-    everything = frozenset[int]().union(*(step.cluster for step in steps))
+    everything = root.scope.union(*(step.cluster for step in steps))
     whole = Layout.packed(run.network, [everything], word_bits) if layout.fields else layout
-    so_far = View(run.store(policy.start(run), "walk", "Start with nothing assigned"), frozenset(), UNIT, 1)
+    first = policy.start(run) if start is None else _repacked(start, layout, whole, {}).query
+    so_far = View(run.store(first, "walk", "Start with nothing chosen"), root.scope, UNIT, 1)
     for step in steps:
         given = None
         if step.scope and step.work > FEW_ROWS:

@@ -181,7 +181,7 @@ class Walking(TableQuestion):
             )
 
 
-def _how_many(value: object, name: str) -> int:
+def how_many(value: object, name: str) -> int:
     number = plain(value)
     if isinstance(number, bool) or not isinstance(number, int) or not 0 <= number < 2**62:
         raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")
@@ -193,13 +193,13 @@ class Solutions(Walking):
         super().__init__(model)
         self.variables = tuple(model.variables)
         self.task = Task(Op.SUM, Weights(), weighted=False)  # the sum tells how many rows to expect
-        self.policy = walk.Enumerate(None if limit is None else _how_many(limit, "limit"))
+        self.policy = walk.Enumerate(None if limit is None else how_many(limit, "limit"))
 
 
 class Best(Walking):
     def __init__(self, model: Model, k: int) -> None:
         super().__init__(model)
-        self.variables, self.policy = tuple(model.variables), walk.Rank(_how_many(k, "k"))
+        self.variables, self.policy = tuple(model.variables), walk.Rank(how_many(k, "k"))
         self.reading = Reading.COST if model.has_costs else Reading.LOG_VALUE
         self.task = Task(Op.MIN, None, honours_bound=True) if model.has_costs else Task(Op.MAX, Weights())
 
@@ -223,7 +223,7 @@ class Sample(Walking):
             tuple(model.variables),
             Task(Op.SUM, Weights(), weighted=not model.has_costs),
         )
-        self.policy = walk.Draw(_how_many(n, "n"), Random(None if seed is None else _how_many(seed, "seed")))
+        self.policy = walk.Draw(how_many(n, "n"), Random(None if seed is None else how_many(seed, "seed")))
 
     def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
         query.set("order", exp.Order(expressions=[column("draw", "t")]))

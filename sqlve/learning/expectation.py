@@ -1,0 +1,112 @@
+"""The E step of EM: the expected count of every key of every family, over rows with gaps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sqlve.compiler.numbers import Logs
+from sqlve.compiler.projections import LOG_ZERO, Stack, code_column
+from sqlve.compiler.semirings import Weights
+from sqlve.compiler.syntax import Expr, call, column, columns, fill, join, select
+from sqlve.compiler.views import View
+from sqlve.inference.problem import Problem, Task
+from sqlve.learning import keyed, lanes
+from sqlve.learning.batch import Batch
+from sqlve.learning.limits import most_columns, row_prices
+from sqlve.model import Rows
+from sqlve.model.rows import Values
+from sqlve.planning.circuit import Circuit
+from sqlve.planning.passes import Downward
+from sqlve.planning.steps import Leaf, Op, postorder, steps_of
+from sqlve.planning.unrolling import Overgrown, Sums
+
+_TASK = Task(Op.SUM, Weights(), passes=60)  # the tree serves every iteration
+
+
+class Expectation:
+    """The batch's model has a dense table for each family. Only their values change from call to call."""
+
+    def __init__(self, batch: Batch, coded: Expr) -> None:
+        """`coded` has each row's codes and its weight `w`."""
+        self.scratch, self.engine = batch.binding.scratch, batch.binding.engine
+        codes = columns(map(code_column, batch.observed), "t")
+        merged = select({**codes, "w": fill("SUM(t.w)")}, coded, group=list(codes.values()))
+        self.table = self.scratch.create(keyed.numbered(batch, merged, ["w"]), "merging equal rows")
+        self.batch = replace(batch, rows=self.scratch.sizes[self.table.name])
+        # The pass down needs every message, so none could be replaced by a look-up.
+        self._prices = replace(row_prices(self.engine, self.batch.rows), look_ups=False)
+        self._lanes: tuple[Problem, dict[Leaf, int]] | None = None
+        self._keyed: tuple[keyed.Keyed, keyed.Patterns] | None = None
+
+    def __call__(self, tables: Sequence[Rows]) -> tuple[float, list[Values]]:
+        """The log-likelihood of the rows under these tables, and the counts, in the tables' shapes."""
+        if self._keyed is None:
+            try:
+                self._lanes = self._lanes or lanes.pose(self.batch, _TASK, self._prices)
+                return self._in_lanes(*self._lanes, tables)
+            except Overgrown:
+                patterns = keyed.profiled(self.batch, self.table)
+                self._keyed = keyed.Keyed(self.batch, _TASK, patterns.count, patterns.gaps), patterns
+        return self._in_chunks(*self._keyed, tables)
+
+    def _leaves(self, problem: Problem, tables: Sequence[Rows]) -> list[Leaf]:
+        """The leaf of each family, with its new values."""
+        by_origin = {leaf.origin: leaf for leaf in problem.network.leaves}
+        leaves = [by_origin[factor] for factor in self.batch.binding.model.factors]
+        for leaf, rows in zip(leaves, tables):
+            assert rows.values is not None
+            leaf.table = rows.take(rows.values > 0)
+        return leaves
+
+    def _in_lanes(
+        self, problem: Problem, observed: dict[Leaf, int], tables: Sequence[Rows]
+    ) -> tuple[float, list[Values]]:
+        network, circuit = problem.network, Circuit()
+        leaves = self._leaves(problem, tables)
+        sums, down = Sums(circuit, network, observed, self._prices), Downward(problem.root, network, Op.SUM)
+        total = sums.total(problem.root)
+        outputs = {"log_z": circuit.log(total or circuit.constant(0.0))}
+        places: list[tuple[int, tuple[int, ...]]] = []
+        for family, leaf in enumerate(leaves):
+            axes = [sorted(leaf.scope).index(variable) for variable in leaf.variables]
+            for key, gate in sums.of(down.belief(leaf, leaf.scope)).items():
+                outputs[f"share{len(places)}"] = circuit.share(gate, total)
+                places.append((family, tuple(key[axis] for axis in axes)))
+        stack = Stack(most_columns(self.engine))
+        rows = stack.evaluate(outputs, self.table, ["w"], network)
+        totals = {name: fill("SUM(t.w * :cell)", cell=column(name, "t")) for name in outputs}
+        ((likelihood, *found),) = self.engine.run(stack.statement(select(totals, rows)), "expecting counts")
+        counts = [np.zeros(rows.shape) for rows in tables]
+        for (family, key), count in zip(places, found):
+            counts[family][key] = count or 0.0
+        return likelihood if likelihood > LOG_ZERO / 2 else -np.inf, counts
+
+    def _in_chunks(
+        self, plan: keyed.Keyed, patterns: keyed.Patterns, tables: Sequence[Rows]
+    ) -> tuple[float, list[Values]]:
+        """The message into the root is each row's weight over its probability, so beliefs are counts."""
+        network, root, row = plan.network, plan.root, plan.row
+        leaves = self._leaves(plan.problem, tables)
+        down, scale = Downward(root, network, Op.SUM), Leaf("the weights of the rows", (row,), None)
+        down.messages[root], scale.rows = scale, plan.chunk
+        beliefs = [down.belief(leaf, leaf.scope) for leaf in leaves]
+        upward = steps_of(postorder([root]))
+        likelihood, counts = 0.0, [np.zeros(rows.shape) for rows in tables]
+        for run, rows in plan.runs(patterns):
+            run.compute([root, *upward])
+            totals = plan.by_row(run, root, lambda value: {"log_z": call("MAX", value)})
+            joins, layout = [join(totals, "z", [fill("z.r = t.r")])], run.layout
+            ((part,),) = self.engine.run(
+                select({"n": fill("SUM(t.w * z.log_z)")}, rows, joins=joins), "adding"
+            )
+            likelihood += part
+            cells = layout.pack({row: column("r", "t")}) | {layout.value: fill("LN(t.w) - z.log_z")}
+            run.supplied[scale] = View(select(cells, rows, joins=joins), scale.scope, Logs(), plan.chunk)
+            run.compute(beliefs)
+            for leaf, belief, counted in zip(leaves, beliefs, counts):
+                cells = {f"c{variable}": layout.cell(variable, "t") for variable in leaf.variables}
+                cells["n"] = fill("EXP(:v)", v=column(layout.value, "t"))
+                found = self.engine.arrow(select(cells, run.rows(belief).query), "expecting counts").columns
+                counted[tuple(codes.to_numpy() for codes in found[:-1])] += found[-1].to_numpy()
+        return likelihood, counts

@@ -1,0 +1,261 @@
+"""Estimate the tables of a Bayesian network from rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from math import fsum, prod
+from typing import Any
+
+import numpy as np
+
+from sqlve.compiler import csv_files
+from sqlve.compiler.syntax import Expr, all_of, cast, fill, literal, select
+from sqlve.engines import Scratch, engine_for
+from sqlve.errors import InputError, TooLarge, listing, unknown
+from sqlve.inference.assignments import how_many
+from sqlve.inference.binding import Binding
+from sqlve.learning import counting
+from sqlve.learning.batch import Batch
+from sqlve.learning.counting import GAP, Family, Tally
+from sqlve.learning.estimates import Estimate, estimate
+from sqlve.learning.expectation import Expectation
+from sqlve.learning.records import Records
+from sqlve.model import Factor, Kind, Model, Rows, State
+from sqlve.model.factor import finite_number
+from sqlve.model.rows import every_key
+from sqlve.model.variable import declared_states
+
+MOST_DENSE_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How a model was fitted."""
+
+    rows: int
+    """The rows that have a label for some variable, and a weight that is not zero."""
+    log_likelihood: float
+    history: tuple[float, ...] = ()
+    """What EM maximizes, before each iteration: the log-likelihood, plus the log prior if there is one."""
+    converged: bool = True
+
+    def __str__(self) -> str:
+        method = f"{len(self.history)} iterations of EM" if self.history else "counting"
+        unfinished = "" if self.converged else ", which has not converged"
+        return (
+            f"Fitted to {self.rows:,} rows by {method}{unfinished}; log-likelihood {self.log_likelihood:.9g}"
+        )
+
+
+class FittedModel(Model):
+    """A model, with a `report` on its fitting."""
+
+    report: Fit
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}. {self.report}>"
+
+
+def fit(
+    parents: Mapping[str, Iterable[str]] | Model,
+    source: Any,
+    prior: float = 0,
+    domains: Mapping[str, Iterable[State]] | None = None,
+    *,
+    weight: str | None = None,
+    columns: Mapping[str, str | None] | None = None,
+    max_iterations: int = 200,
+    tolerance: float = 1e-8,
+    seed: int = 0,
+    engine: Any = None,
+) -> FittedModel:
+    """A Bayesian network estimated from rows. `parents` maps each variable to its parents, or is a network.
+
+    `prior` is a count added to every cell, and `weight` a column that says how much each row counts. A
+    child is uniform under parents that no row has. With NULLs, or a variable that has states in `domains`
+    but no column, EM runs until an iteration gains less than `tolerance` in log-likelihood per row.
+
+    >>> model = fit({"rain": [], "wet": ["rain"]}, {"rain": [1, 1, 0, 0], "wet": [1, 1, 1, 0]})
+    >>> print(model.report)
+    Fitted to 4 rows by counting; log-likelihood -4.15888308
+    """
+    families, declared = _structure(parents, domains)
+    prior, tolerance = _amount(prior, "prior"), _amount(tolerance, "tolerance")
+    iterations, seed = how_many(max_iterations, "max_iterations"), how_many(seed, "seed")
+    with Scratch(engine_for(engine)) as scratch, ExitStack() as exposed:
+        records = Records(source, scratch)
+        labels = records.match(families, columns)
+        for name in families:
+            if name not in labels and name not in declared:
+                missing = unknown("column", name, records.names, str(records))
+                raise InputError(
+                    f"{missing} (a variable that is never observed needs its states in domains=)"
+                )
+        if not labels:
+            raise InputError(f"{records} has a column for none of {listing(families)}")
+        weight = None if weight is None else records.find(weight)
+        records.open([*labels.values(), *([weight] if weight else [])], exposed)
+        fitting = _Fitting(records, labels, weight, families, declared)
+        tables, report = fitting.run(prior, iterations, tolerance, seed)
+    options = {"default": "d" if prior else 0.0, "unseen": "uniform"}
+    factors = [
+        Factor.from_rows(Kind.WEIGHTS, family, tables[name], child=name, **options)
+        for name, family in families.items()
+    ]
+    model = FittedModel(factors, fitting.states)
+    vars(model).update(report=report)
+    return model
+
+
+def _amount(value: object, name: str) -> float:
+    if (number := float(finite_number(value, name))) < 0:
+        raise InputError(f"{name} must be 0 or more, not {value!r}")
+    return number
+
+
+def _structure(
+    parents: Mapping[str, Iterable[str]] | Model, domains: Mapping[str, Iterable[State]] | None
+) -> tuple[dict[str, Family], dict[str, tuple[State, ...]]]:
+    """Each variable's family, with itself last, and the declared states. A parent alone is a root."""
+    if isinstance(parents, Model):
+        network = parents
+        if any(factor.child is None for factor in network.factors):
+            raise InputError("only a Bayesian network has parents to fit; every factor must have a child")
+        closed = {name: v.states for name, v in network.variables.items() if name not in network.open}
+        parents = {factor.child or "": factor.parents for factor in network.factors}
+        domains = {**{name: states for name, states in closed.items() if states}, **(domains or {})}
+    if not isinstance(parents, Mapping) or not parents:
+        raise InputError(f"parents maps each variable to its parents, as in {{'b': ['a']}}, not {parents!r}")
+    families: dict[str, Family] = {}
+    for name, listed in parents.items():
+        if not isinstance(listed, Iterable):
+            raise InputError(f"the parents of {name} must be a list of variables, not {listed!r}")
+        own = sorted(listed) if isinstance(listed, set | frozenset) else listed
+        families[name] = (own, name) if isinstance(own, str) else (*own, name)
+    families |= {name: (name,) for family in families.values() for name in family if name not in families}
+    # A model refuses a cycle or a repeated parent, and had better do so before any row is read.
+    Model(
+        Factor.weights("rows", {v: f"c{at}" for at, v in enumerate(_once(f))}, child=f[-1])
+        for f in families.values()
+    )
+    for name in domains or ():
+        if name not in families:
+            raise unknown("variable", name, families, "parents")
+    return families, {name: declared_states(name, states) for name, states in (domains or {}).items()}
+
+
+def _once(family: Family) -> Family:
+    if len(set(family)) < len(family):
+        raise InputError(f"the parents of {family[-1]} name it or another twice: {listing(family[:-1])}")
+    return family
+
+
+class _Fitting:
+    def __init__(
+        self,
+        records: Records,
+        labels: Mapping[str, str],
+        weight: str | None,
+        families: Mapping[str, Family],
+        declared: Mapping[str, tuple[State, ...]],
+    ) -> None:
+        self.records, self.scratch = records, records.scratch
+        self.labels, self.weight, self.families = labels, weight, families
+        seen = {name: tuple(v for v in family if v in labels) for name, family in families.items()}
+        found, tallies = counting.count(
+            records, labels, self._weight, [*filter(None, seen.values())], declared
+        )
+        self.states = {name: found.get(name) or declared.get(name, ()) for name in families}
+        self.tallies = {name: tallies[family] for name, family in seen.items() if family == families[name]}
+        some = next(iter(tallies.values()))
+        self.rows, self.mass = int(some.rows.sum()), fsum(some.weights)
+        for name, states in self.states.items():
+            if not states:
+                raise InputError(f"no row of {records} has a label for {name}; give its states in domains=")
+
+    def _weight(self) -> Expr | None:
+        if self.weight is None:
+            return None
+        read = self.records.labels(self.weight)
+        if read.family not in ("number", "float", "text"):
+            raise InputError(f"the weight {self.weight!r} holds {read.type}, not numbers")
+        return csv_files.number(read.label, None) if read.family == "text" else cast(read.cell, "DOUBLE")
+
+    def _counts(self, name: str, tally: Tally) -> tuple[Rows, bool]:
+        """The counts of the rows that have the whole family, and whether all rows do."""
+        family = self.families[name]
+        codes = np.column_stack([tally.codes[variable] for variable in family])
+        whole, counted = (codes != GAP).all(axis=1), tally.weights > 0
+        rows = Rows(tuple(self.states[variable] for variable in family), codes, tally.weights)
+        return rows.take(whole & counted), bool(whole[counted].all())
+
+    def run(self, prior: float, iterations: int, tolerance: float, seed: int) -> tuple[dict[str, Rows], Fit]:
+        """A family without gaps is counted once. It is a constant factor of each row, so EM leaves it out."""
+        counts = {name: self._counts(name, tally) for name, tally in self.tallies.items()}
+        whole = {name: rows for name, (rows, is_whole) in counts.items() if is_whole or not self.rows}
+        found = dict(zip(whole, estimate(self.scratch, list(whole.values()), prior)))
+        report = Fit(self.rows, fsum(table.log_likelihood for table in found.values()))
+        tables = {name: table.rows for name, table in found.items()}
+        if gappy := [name for name in self.families if name not in whole]:
+            if not self.rows:
+                raise InputError(f"{self.records} has no rows to fit {listing(gappy)} to")
+            random = np.random.default_rng(seed)
+            start = [self._start(name, counts[name][0] if name in counts else None, random) for name in gappy]
+            learned, report = self._em(gappy, start, report, prior, iterations, tolerance)
+            tables |= learned
+        return tables, report
+
+    def _start(self, name: str, counts: Rows | None, random: np.random.Generator) -> Rows:
+        """Counts that rule nothing out, as EM never leaves a zero. Chance tells hidden states apart."""
+        family = self.families[name]
+        labels = tuple(self.states[variable] for variable in family)
+        shape = tuple(map(len, labels))
+        if prod(shape) > MOST_DENSE_CELLS:
+            raise TooLarge(
+                f"the family of {name} has gaps, so EM needs all its {prod(shape):.1e} cells; give it fewer "
+                f"parents, or leave out the rows with a NULL in {listing(family)}",
+                family,
+            )
+        if counts is None:
+            return Rows(labels, every_key(shape), 1 + 4 * random.random(prod(shape)))
+        assert counts.values is not None
+        pseudo = np.full(prod(shape), self.mass / self.rows)
+        return Rows(labels, np.vstack([every_key(shape), counts.codes]), np.append(pseudo, counts.values))
+
+    def _expectation(self, names: Sequence[str], tables: Sequence[Estimate]) -> tuple[Expectation, int]:
+        """The E step for some families, and the rows that have a label."""
+        records, families = self.records, [self.families[name] for name in names]
+        factors = [
+            Factor.from_rows(Kind.WEIGHTS, f, replace(t.rows, defaults=None))
+            for f, t in zip(families, tables)
+        ]
+        model = Model(factors, {name: self.states[name] for family in families for name in family})
+        records.settle()
+        read = {name: records.labels(found) for name, found in self.labels.items()}
+        observed = {model.index[name]: labels for name, labels in read.items() if name in model.index}
+        batch = Batch(Binding(model, self.scratch), observed, self.rows)
+        weight = self._weight() or literal(1.0)
+        has_label = fill("NOT :gaps", gaps=all_of([labels.missing for labels in read.values()]))
+        used = [has_label, fill(":weight > 0", weight=weight)]
+        ((rows,),) = records.engine.run(select({"n": fill("COUNT(*)")}, records.rows, where=used), "counting")
+        coded = batch.coded(records.rows, {"w": weight}, batch.binding.catalog)
+        return Expectation(batch, select({}, coded, where=[fill("t.w > 0")])), rows
+
+    def _em(
+        self, names: list[str], start: list[Rows], fixed: Fit, prior: float, iterations: int, tolerance: float
+    ) -> tuple[dict[str, Rows], Fit]:
+        tables, history = estimate(self.scratch, start, prior), list[float]()
+        expect, rows = self._expectation(names, tables)
+        while True:
+            if (progress := self.scratch.engine.progress) is not None:
+                progress(len(history) / (iterations + 1), f"iteration {len(history) + 1} of EM")
+            likelihood, counts = expect([table.rows for table in tables])
+            likelihood += fixed.log_likelihood
+            history.append(likelihood + fsum(table.log_prior for table in tables))
+            converged = len(history) > 1 and history[-1] - history[-2] <= tolerance * self.mass
+            if converged or len(history) > iterations:
+                break
+            expected = [replace(table.rows, values=found.ravel()) for table, found in zip(tables, counts)]
+            tables = estimate(self.scratch, expected, prior)
+        learned = {name: table.rows for name, table in zip(names, tables)}
+        return learned, Fit(rows, likelihood, tuple(history), converged)

@@ -1,0 +1,232 @@
+"""Evaluate a batch with the row as one more variable, for a model that lanes alone cannot hold.
+
+The ordinary steps run on it, so stored tables, predicates and wide clusters all work. Equal rows are
+evaluated once, and a chunk at a time, which bounds the size of every message.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from sqlve.compiler import answers, walk
+from sqlve.compiler.layout import Layout
+from sqlve.compiler.projections import code_column
+from sqlve.compiler.run import Run
+from sqlve.compiler.script import Script, ScriptRun
+from sqlve.compiler.semirings import Weights
+from sqlve.compiler.syntax import (
+    Expr,
+    call,
+    column,
+    columns,
+    equal,
+    fill,
+    join,
+    literal,
+    over,
+    select,
+    union_all,
+)
+from sqlve.compiler.views import UNIT, View, converted
+from sqlve.inference.execution import LiveRun
+from sqlve.inference.problem import Problem, Task, ordered, pose
+from sqlve.learning.batch import Batch, completion_column, probability_column
+from sqlve.model import State
+from sqlve.planning.passes import Downward
+from sqlve.planning.steps import Leaf, Op, Relation, postorder, steps_of
+
+TRIAL_ROWS = 256
+LARGEST_MESSAGE, ALL_MESSAGES = 8e6, 6e7  # values in one chunk
+USUAL_GAPS = 0.2
+
+
+class Patterns:
+    """The distinct rows of codes, numbered from 0 by `pattern`."""
+
+    def __init__(self, table: Expr, count: int, gaps: Mapping[int, float]) -> None:
+        self.table, self.count, self.gaps = table, count, gaps
+
+
+def numbered(batch: Batch, coded: Expr, carried: Sequence[str]) -> Expr:
+    """A row's number comes from its codes, so it is the same each time that an engine works it out."""
+    codes = columns(map(code_column, batch.observed), "t")
+    pattern = fill(":rank - 1", rank=over(call("DENSE_RANK"), (), list(codes.values())))
+    return select({**columns(carried, "t"), **codes, "pattern": pattern if codes else literal(0)}, coded)
+
+
+def distinct(batch: Batch, rows: Expr) -> Expr:
+    return select(columns(["pattern", *map(code_column, batch.observed)], "t"), rows, distinct=True)
+
+
+def profiled(batch: Batch, table: Expr) -> Patterns:
+    shares = {
+        f"gaps{v}": fill("AVG(CASE WHEN :gap THEN 1e0 ELSE 0 END)", gap=_is_gap(batch, v))
+        for v in batch.observed
+    }
+    ((count, *gaps),) = batch.binding.engine.run(
+        select({"n": fill("COUNT(*)"), **shares}, table), "profiling"
+    )
+    return Patterns(table, count, {variable: share or 0.0 for variable, share in zip(batch.observed, gaps)})
+
+
+def _is_gap(batch: Batch, variable: int) -> Expr:
+    template = ":c IS NULL" if batch.binding.domains[variable].columns else ":c = 0"
+    return fill(template, c=column(code_column(variable), "t"))
+
+
+class Keyed:
+    """A task for each row. Beliefs can be had on the row and any of `targets`."""
+
+    def __init__(
+        self, batch: Batch, task: Task, count: int, gaps: Mapping[int, float], targets: Sequence[int] = ()
+    ) -> None:
+        self.batch, elimination = batch, batch.elimination(task)
+        self.network = network = elimination.network
+        self.row = network.add_auxiliary("row", range(1), ())
+        self._states = {v: 1 + gaps.get(v, USUAL_GAPS) * (network.sizes[v] - 1) for v in batch.observed}
+        self._states |= {variable: network.sizes[variable] for variable in targets}
+        self.leaves = {
+            v: Leaf(f"the column of {network.names[v]}", (self.row, v), None) for v in self._states
+        }
+        self.every_row = Leaf("the rows", (self.row,), None)
+        network.leaves += self.leaves.values() or [self.every_row]
+        self._resize(min(max(count, 1), TRIAL_ROWS))
+        task = replace(task, passes=task.passes * max(count / self.chunk, 1))
+        order, self.root = ordered(batch.binding.model, elimination, task, batch.order)
+        self.problem = Problem(batch.binding, batch.evidence, elimination, Weights(), order, self.root)
+        steps = steps_of(postorder([self.root]))
+        sizes = [step.rows / self.chunk for step in steps if self.row in step.scope] or [1.0]
+        most = max(1, int(min(LARGEST_MESSAGE / max(*sizes, 1), ALL_MESSAGES / max(sum(sizes), 1))))
+        self._resize(max(1, -(-count // max(1, -(-count // most)))))  # chunks of equal size
+        for step in steps:
+            network.estimate(step)
+
+    def _resize(self, chunk: int) -> None:
+        domain = self.network.domains[self.row]
+        self.chunk = self.every_row.rows = self.network.sizes[self.row] = domain.size = chunk
+        domain.labels = range(chunk)
+        for variable, leaf in self.leaves.items():
+            leaf.rows = chunk * self._states[variable]
+
+    def runs(self, patterns: Patterns) -> Iterator[tuple["SuppliedRun", Expr]]:
+        """A run for each chunk, and its rows, which `r` numbers from 0. Its tables go before the next."""
+        binding = self.batch.binding
+        names = ["pattern", *binding.engine.describe(select({}, patterns.table), "reading rows")]
+        for start in range(0, max(patterns.count, 1), self.chunk):
+            within = fill("t.pattern >= :start AND t.pattern < :end", start=start, end=start + self.chunk)
+            cells = {"r": fill("t.pattern - :start", start=start), **columns(names, "t")}
+            rows = binding.scratch.create(select(cells, patterns.table, where=[within]), "reading rows")
+            run = SuppliedRun(binding.catalog, self.problem.layout(), Weights())
+            run.supplied = self._views(run, rows)
+            yield run, rows
+            run.retain(())
+            binding.scratch.drop([rows, run.pool.cells])
+
+    def scripted(self, script: Script, patterns: Expr) -> tuple[Run, Expr]:
+        """One run for all rows, since a SELECT has no loop."""
+        run = _SuppliedScript(script, self.network, Weights().exported)
+        rows = select({"r": column("pattern", "t")}, patterns)
+        rows.append("expressions", column("*", "t"))
+        for leaf, view in self._views(run, rows).items():
+            run.supply(leaf, view)
+        return run, rows
+
+    def _views(self, run: Run, rows: Expr) -> dict[Relation, View]:
+        row = {self.row: column("r", "t")}
+        views: dict[Relation, View] = {}
+
+        def view(leaf: Leaf, query: Expr) -> View:
+            sparse = leaf.rows < self.network.cells(leaf.scope)
+            return View(query, leaf.scope, UNIT, leaf.rows, (), 0, 0, True, sparse)
+
+        for variable, leaf in self.leaves.items():
+            domain, own = self.network.domains[variable], column(code_column(variable), "t")
+            cell = column("code" if run.catalog.coded(domain) else "label", "s")
+            keys, states = run.layout.pack({**row, variable: cell}), run.catalog.states(domain)
+            gap = [_is_gap(self.batch, variable)] if variable in self.batch.observed else []
+            parts = [select(keys, rows, joins=[join(states, "s", [])], where=gap)]
+            if gap:
+                same = equal(column("label", "s") if domain.columns else fill("s.code + 1"), own)
+                parts.append(select(keys, rows, joins=[join(states, "s", [same])]))
+            views[leaf] = view(leaf, union_all(parts))
+        return {**views, self.every_row: view(self.every_row, select(run.layout.pack(row), rows))}
+
+    def by_row(self, run: Run, relation: Relation, cells: Callable[[Expr], dict[str, Expr]]) -> Expr:
+        """For each `r`, aggregates of a relation's logarithms."""
+        row = run.layout.cell(self.row, "t")
+        values = cells(column(run.layout.value, "t"))
+        return select({"r": row, **values}, run.rows(relation).query, group=[literal(1)])
+
+    def posteriors(self, run: Run, rows: Expr, targets: Mapping[int, Sequence[State]], total: Expr) -> Expr:
+        """For each possible pattern, `log_p` and the targets' probabilities. The first target is kept."""
+        network, down = self.network, Downward(self.root, self.network, Op.SUM)
+        beliefs: dict[int, Relation] = {
+            v: down.belief(self.leaves[v], self.leaves[v].scope) if v in self.leaves else self.root
+            for v in targets
+        }
+        whole = network.step(Op.SUM, (self.root,), frozenset([self.row]))
+        run.compute([whole, *beliefs.values()])
+        on_row = self.by_row(run, whole, lambda value: {"log_z": call("MAX", value)})
+        joins = [join(on_row, "z", [fill("z.r = t.r")])]
+        cells = {"pattern": column("pattern", "t"), "log_p": fill("z.log_z - :total", total=total)}
+        for variable, states in targets.items():
+            alias, pivot = f"b{variable}", _pivot(run.layout, variable, states)
+            on_row = self.by_row(run, beliefs[variable], pivot)
+            joins.append(join(on_row, alias, [equal(column("r", alias), column("r", "t"))]))
+            for name in pivot(literal(0)):
+                template = "CASE WHEN :v IS NULL THEN 0e0 ELSE EXP(LEAST(:v - z.log_z, 0)) END"
+                cells[name] = fill(template, v=column(name, alias))
+        return select(cells, rows, joins=joins)
+
+    def completions(self, run: Run, rows: Expr, completed: Sequence[int]) -> Expr:
+        """For each possible pattern, the labels of its best assignment."""
+        run.compute([self.root, *(found for step in walk.walked(self.root) for found in step.inputs)])
+        word_bits = self.batch.binding.engine.tuning.word_bits
+        chosen, layout = walk.walk(run, self.root, walk.Choose(None), word_bits, run.rows(self.root))
+        cells, joins = answers.labelled(run, chosen, layout, {v: completion_column(v) for v in completed})
+        joins.append(join(rows, "p", [equal(column("r", "p"), layout.cell(self.row, "t"))]))
+        return select({"pattern": column("pattern", "p"), **cells}, chosen.query, joins=joins)
+
+
+def _pivot(layout: Layout, variable: int, states: Sequence[State]) -> Callable[[Expr], dict[str, Expr]]:
+    def cells(value: Expr) -> dict[str, Expr]:
+        return {
+            probability_column(variable, code): fill(
+                "MAX(CASE WHEN :cell = :state THEN :v END)",
+                cell=layout.cell(variable, "t"),
+                state=literal(state if variable in layout.labelled else code),
+                v=value,
+            )
+            for code, state in enumerate(states)
+        }
+
+    return cells
+
+
+def log_total(batch: Batch, script: Script | None) -> Expr:
+    """The logarithm of the weight of a row that observes nothing."""
+    problem = pose(batch.binding, Task(Op.SUM, Weights(), needed=()), batch.evidence, "auto")
+    if script is None:
+        run: Run = LiveRun(batch.binding.catalog, problem.layout(), Weights())
+        root = problem.root
+    else:
+        run, root = ScriptRun(script, problem.network, Weights().exported), problem.buckets()
+    run.compute([root])
+    return answers.scalar(run.rows(root), run.layout, literal(0.0))
+
+
+class SuppliedRun(LiveRun):
+    """A run in which some leaves are queries."""
+
+    supplied: dict[Relation, View]
+
+    def view(self, relation: Relation) -> View:
+        if relation in self.supplied and relation not in self.number:
+            return self.supplied[relation]
+        return super().view(relation)
+
+
+class _SuppliedScript(ScriptRun):
+    def supply(self, leaf: Relation, view: View) -> None:
+        assert isinstance(leaf, Leaf)
+        view = converted(view, self.numbers, self.layout)
+        self._views[leaf] = replace(view, query=self.store(view.query, "evidence", str(leaf.origin)))

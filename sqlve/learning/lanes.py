@@ -1,0 +1,95 @@
+"""Evaluate a batch with every variable as a lane: plain arithmetic on each row, and no GROUP BY."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlve.compiler.catalog import Catalog
+from sqlve.compiler.projections import LOG_ZERO, Stack
+from sqlve.compiler.semirings import Weights
+from sqlve.compiler.syntax import Expr, column, columns, fill, select
+from sqlve.inference.problem import Problem, Task, ordered
+from sqlve.learning.batch import Batch, completion_column, probability_column
+from sqlve.model import Rows
+from sqlve.planning.circuit import Circuit, Gate
+from sqlve.planning.network import unit
+from sqlve.planning.passes import Downward
+from sqlve.planning.row_tree import RowPrices, row_tree
+from sqlve.planning.steps import Leaf, Op
+from sqlve.planning.trees import order_of
+from sqlve.planning.unrolling import Maxima, Overgrown, Sums
+
+MOST_STATES = 4096
+
+
+def pose(batch: Batch, task: Task, prices: RowPrices) -> tuple[Problem, dict[Leaf, int]]:
+    """The tree, and the leaves that stand for columns. Raises `Overgrown` unless every table is at hand."""
+    elimination = batch.elimination(task)
+    network = elimination.network
+    for leaf in network.leaves:
+        if not isinstance(leaf.table, Rows) or leaf.in_place or leaf.is_filter:
+            raise Overgrown
+        if any(network.domains[v].columns or network.sizes[v] > MOST_STATES for v in leaf.scope):
+            raise Overgrown
+    observed = {network.states_of(variable): variable for variable in batch.observed}
+    for leaf, variable in observed.items():
+        leaf.origin = f"the column of {network.names[variable]}"
+    network.leaves = [*network.leaves, *observed] or [unit()]
+    if isinstance(batch.order, str) and batch.order == "auto":
+        root = row_tree(elimination, observed, prices)
+        order = order_of(root, network, elimination.inner)
+    else:
+        order, root = ordered(batch.binding.model, elimination, task, batch.order)
+    return Problem(batch.binding, batch.evidence, elimination, Weights(), order, root), observed
+
+
+class Lanes:
+    """One circuit for the posteriors of `targets`, the row's probability and its best completion."""
+
+    def __init__(self, batch: Batch, targets: Sequence[int], completed: Sequence[int], prices: RowPrices):
+        self.circuit = circuit = Circuit()
+        self.problem, observed = pose(batch, batch.summing(targets, targets[:1]), prices)
+        network, root = self.problem.network, self.problem.root
+        sums = Sums(circuit, network, observed, prices)
+        self.outputs = {"log_z": self._log(sums.total(root))}
+        beliefs = dict.fromkeys(targets[:1], root) | Downward(root, network, Op.SUM).marginals(targets[1:])
+        for variable, belief in beliefs.items():
+            cells, total = sums.of(belief), sums.total(belief)
+            for code in range(network.domains[variable].size):
+                self.outputs[probability_column(variable, code)] = circuit.share(cells.get((code,)), total)
+
+        alone = replace(batch, observed={}, order="auto")
+        whole, _ = pose(alone, alone.summing(()), prices)
+        self.outputs["log_total"] = self._log(Sums(circuit, whole.network, {}, prices).total(whole.root))
+
+        self.digits: dict[int, tuple[int, int]] = {}
+        if completed:
+            best, observed = pose(batch, Task(Op.MAX, Weights()), prices)
+            maxima = Maxima(circuit, best.network, observed, prices, completed)
+            for _, words in maxima.of(best.root).values():
+                self.outputs |= {f"word{word}": gate for word, gate in words.items()}
+            self.digits = {variable: maxima.digits.get(variable, (0, 1)) for variable in completed}
+            for word, _ in self.digits.values():  # where no row is possible, nothing was chosen
+                self.outputs.setdefault(f"word{word}", circuit.constant(0.0))
+
+    def _log(self, gate: Gate | None) -> Gate:
+        return self.circuit.log(gate or self.circuit.constant(0.0))
+
+    def answers(self, coded: Expr, carried: Sequence[str], stack: Stack, catalog: Catalog) -> Expr:
+        """The carried columns, `log_p`, which is NULL in an impossible row, and what was asked for."""
+        network = self.problem.network
+        rows = stack.evaluate(self.outputs, stack.add(coded, "codes"), carried, network)
+        cells = columns([*carried, *(name for name in self.outputs if name.startswith("p"))], "t")
+        cells["log_p"] = fill("CASE WHEN t.log_z > :zero THEN t.log_z - t.log_total END", zero=LOG_ZERO / 2)
+        joins = []
+        for variable, (word, place) in self.digits.items():
+            code = fill(
+                "(CAST(:word AS BIGINT) // :place) % :size",
+                word=column(f"word{word}", "t"),
+                place=place,
+                size=network.domains[variable].size,
+            )
+            cells[completion_column(variable)], needed = catalog.label(
+                variable, code, f"s{variable}", network
+            )
+            joins += needed
+        return stack.add(select(cells, rows, joins=joins), "answers")

@@ -1,0 +1,14 @@
+"""How large one statement of lanes may be in an engine."""
+
+from sqlve.engines import Engine
+from sqlve.planning.row_tree import RowPrices
+
+
+def most_columns(engine: Engine) -> int:
+    return 5000
+
+
+def row_prices(engine: Engine, rows: int) -> RowPrices:
+    """Compiling a large circuit pays only for many rows. An engine tuned to have no lanes gets none."""
+    most = 0 if engine.tuning.max_lanes == 1 else min(RowPrices.most_gates, 5000 + 20 * rows)
+    return RowPrices(max(rows, 1), most)

@@ -1,0 +1,150 @@
+"""The rows that are scored or learned from: a table, a view, a query, files or a data frame."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sqlve.compiler.labels import LabelColumn
+from sqlve.compiler.sources import scan
+from sqlve.compiler.syntax import Expr, Name, column, fill, literal, select, values
+from sqlve.engines import Scratch
+from sqlve.errors import EngineError, InputError, unknown
+from sqlve.inference.stored import family_of
+from sqlve.model import sources
+
+OWNER = "the rows"
+INLINED_ROWS = 10_000
+
+
+class Records:
+    """`names` are known at once. The columns that are needed can be read after `open`."""
+
+    def __init__(self, source: Any, scratch: Scratch) -> None:
+        self.scratch, self.engine = scratch, scratch.engine
+        self.stored = sources.stored(source)
+        self.rows: Expr
+        self._settled = False
+        self._cells: dict[str, str] = {}
+        self._types: dict[str, str] = {}
+        if self.stored is not None:
+            self.rows = scan(self.stored)
+            self._describe()
+            self.names = list(self._types)
+            return
+        is_lazy = not isinstance(source, Mapping) and not hasattr(source, "iloc")
+        self._frame = pa.table(source) if is_lazy and hasattr(source, "__arrow_c_stream__") else source
+        sources.arrow_columns(self._frame, [], OWNER)  # refuses what is no table
+        listed = self._frame.column_names if isinstance(self._frame, pa.Table) else list(self._frame)
+        self._keys = {str(name): name for name in listed}
+        self.names = list(self._keys)
+
+    def __str__(self) -> str:
+        return "a data frame" if self.stored is None else str(self.stored)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """A statement that does little but read the rows can fail only because of them."""
+        try:
+            yield
+        except EngineError as error:
+            reason = str(error.__cause__).split("\n\nLINE")[0]
+            raise InputError(f"cannot read {self}: {reason}") from None
+
+    def _describe(self) -> None:
+        with self.reading():
+            self._types = self.engine.describe(select({}, self.rows), f"reading {self}")
+
+    def find(self, name: object) -> str:
+        """The column of a name, in any letter case if only one has it."""
+        found = [name] if name in self.names else self._alike(str(name))
+        if len(found) != 1:
+            raise unknown("column", name, self.names, str(self))
+        return str(found[0])
+
+    def _alike(self, name: str) -> list[str]:
+        return [other for other in self.names if other.casefold() == name.casefold()]
+
+    def match(self, variables: Iterable[str], mapping: Mapping[str, str | None] | None) -> dict[str, str]:
+        """The column of each variable that has one: as mapped, or by name, or by name in another case."""
+        variables, mapping = list(variables), {} if mapping is None else mapping
+        if not isinstance(mapping, Mapping):
+            raise InputError(f"columns maps each variable to its column, as in {{'a': 'b'}}, not {mapping!r}")
+        for name in mapping:
+            if name not in variables:
+                raise unknown("variable", name, variables)
+        found = {name: self.find(wanted) for name, wanted in mapping.items() if wanted is not None}
+        free = set(self.names) - set(found.values())
+        found |= {name: name for name in variables if name in free and name not in mapping}
+        others: dict[str, list[str]] = {}
+        for name in variables:
+            if name not in found and name not in mapping:
+                others.setdefault(name.casefold(), []).append(name)
+        for name, *rivals in others.values():
+            alike = [other for other in self._alike(name) if other in free and other not in found]
+            if len(alike) == 1 and not rivals:
+                found[name] = alike[0]
+        return {name: found[name] for name in variables if name in found}
+
+    def open(self, needed: Iterable[str], exposed: ExitStack) -> None:
+        """A data frame is lent to the engine until `exposed` closes."""
+        self._needed = list(dict.fromkeys(needed))
+        if self.stored is not None:
+            self._cells = {name: Name(name) for name in self._needed}
+            return
+        found = sources.arrow_columns(self._frame, [self._keys[name] for name in self._needed], OWNER)
+        self._cells = {name: f"s{index}" for index, name in enumerate(self._needed)}
+        self._data = dict(zip(self._cells.values(), found.values()))
+        size = len(next(iter(found.values()))) if found else sources.row_count(self._frame)
+        self._data["position"] = pa.array(np.arange(size))
+        self.rows = exposed.enter_context(self.scratch.exposing(self._data))
+        self._describe()
+
+    def settle(self) -> None:
+        """Before rows are read twice: text is slow to parse, and a query may give other rows next time."""
+        if self.stored is not None and self.stored.kind in ("csv", "sql") and not self._settled:
+            cells = {f"s{index}": self.cell(name) for index, name in enumerate(self._needed)}
+            query = select(cells or {"present": literal(1)}, self.rows)
+            with self.reading():
+                self.rows = self.scratch.create(query, f"reading {self}")
+            self._cells, self._settled = dict(zip(self._needed, cells)), True
+            self._describe()
+
+    def cell(self, name: str) -> Expr:
+        return column(self._cells[name], "t")
+
+    def labels(self, name: str) -> LabelColumn:
+        kind = self._types[self._cells[name]]
+        return LabelColumn(self.cell(name), kind, family_of(kind))
+
+    def count(self) -> int:
+        if self.stored is None:
+            return len(self._data["position"])
+        with self.reading():
+            return int(self.engine.run(select({"n": fill("COUNT(*)")}, self.rows), "counting rows")[0][0])
+
+    def position(self) -> Expr | None:
+        """What orders the rows as they were given, if the engine can tell without sorting them."""
+        if self.stored is None:
+            return column("position", "t")
+        is_file = self.stored.kind == "parquet"
+        found = fill("(CAST(t.file_index AS BIGINT) << 40) + t.file_row_number" if is_file else "t.rowid")
+        hidden = {"file_index", "file_row_number"} if is_file else {"rowid"}
+        if hidden & {name.casefold() for name in self._types}:
+            return None
+        try:
+            self.engine.describe(select({"position": found}, self.rows), f"reading {self}")
+        except EngineError:  # a view, or an engine whose tables have no order
+            return None
+        return found
+
+    def export(self) -> None:
+        """From now on, read the rows as SQL that runs alone would."""
+        if self.stored is not None:
+            self.rows, self._cells = scan(self.stored), {name: Name(name) for name in self._needed}
+            return
+        if not 0 < self.count() <= INLINED_ROWS:
+            raise InputError("SQL cannot refer to a data frame; explain score on a table or file instead")
+        self.rows = values(list(self._data), zip(*(cells.to_pylist() for cells in self._data.values())))

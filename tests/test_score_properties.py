@@ -1,0 +1,94 @@
+"""Scored rows against the oracle, and against the verbs that answer one row."""
+
+from dataclasses import replace
+from itertools import product
+
+import oracle
+import pyarrow as pa
+import pytest
+from harness import TYPES, build_model, build_order, close, close_log, text
+from hypothesis import given
+from hypothesis import strategies as st
+from strategies import cases, subsets
+
+import sqlve
+from sqlve.learning import keyed, score
+from sqlve.planning.row_tree import RowPrices
+
+WAYS = ["look-ups", "lanes", "chunks", "lanes"]
+
+
+def draw_rows(data, domains, observed):
+    cells = [st.sampled_from([*domains[name], None]) for name in observed]
+    return data.draw(st.lists(st.tuples(*cells), min_size=1, max_size=8))
+
+
+def as_table(domains, observed, rows):
+    cells = {
+        f"column {at}": pa.array([row[at] for row in rows], TYPES[type(domains[name][0])])
+        for at, name in enumerate(observed)
+    }
+    return pa.table({"id": range(len(rows)), **cells}), dict(zip(observed, cells))
+
+
+def check_row(table, scored, case, labels, targets, complete):
+    network, given = case.network, {name: label for name, label in labels.items() if label is not None}
+    everything = oracle.solutions(network, case.evidence)
+    found = [s for s in everything if s.key(list(given)) == tuple(given.values())]
+    cells = {name: scored[own] for name, own in table.columns.items() if name != "id"}
+    if not found:
+        assert cells == dict.fromkeys(cells) | {"status": "impossible"}
+        return
+    assert cells["status"] == "ok"
+    assert cells["log_p"] == close_log(oracle.partition(found) / oracle.partition(everything))
+    for name in targets:
+        posterior = oracle.posterior(found, [name])
+        for state in network.domains[name]:
+            assert cells[f"p_{name}_{text(state)}"] == close(posterior.get((state,), 0))
+        assert float(posterior[cells[f"best_{name}"],]) == close(max(posterior.values()))
+        assert type(cells[f"best_{name}"]) is type(network.domains[name][0])
+    if complete:
+        filled = tuple(cells[f"filled_{name}"] for name in case.names)
+        [weight] = [s.weight for s in found if s.key(case.names) == filled]
+        assert oracle.log(weight) == close_log(max(s.weight for s in found))
+
+
+@given(cases(script=False), st.sampled_from(WAYS), st.booleans(), st.data())
+def test_each_row_is_scored_as_if_alone(bench, case, way, complete, data):
+    domains = case.network.domains
+    targets = data.draw(subsets(domains, max_size=3))
+    observed = data.draw(subsets([name for name in domains if name not in targets]))
+    if way != "chunks":  # stored tables would send it there
+        case = replace(case, sources=("arrow",) * len(case.sources), layout="default")
+    case = replace(case, order="list" if case.order.endswith("tree") else case.order)
+    rows, model = draw_rows(data, domains, observed), build_model(case, bench.connection)
+    source, columns = as_table(domains, observed, rows)
+    order = build_order(case, model) if way == "chunks" or data.draw(st.booleans()) else "auto"
+    options = {"evidence": case.evidence, "order": order, "engine": bench.tuned(case.layout)}
+    with pytest.MonkeyPatch.context() as patch:
+        if way == "look-ups":
+            patch.setattr(RowPrices, "lists", lambda self, patterns, cells: patterns <= 16)
+            patch.setattr(RowPrices, "fetch", lambda self, patterns, cells: 0.0)
+        elif way == "chunks":
+            patch.setattr(RowPrices, "most_gates", 0)
+            patch.setattr(keyed, "LARGEST_MESSAGE", 20)
+        table = score(model, source, targets, ["id"], columns=columns, complete=complete, **options)
+    scored = table.to_rows()
+    assert [row["id"] for row in scored] == list(range(len(rows)))
+    for row, labels in zip(scored, rows):
+        check_row(table, row, case, dict(zip(observed, labels)), targets, complete)
+
+
+def test_many_rows_equal_marginals(loopy, engine):
+    """Enough rows for look-ups to pay, in every pattern of gaps."""
+    patterns = list(product([False, True, None], repeat=4))
+    source = {name: [row[at] for row in patterns] * 2000 for at, name in enumerate("BDFG")}
+    scored = score(loopy, source, ["A", "C"], engine=engine).to_rows()
+    assert scored == scored[: len(patterns)] * 2000
+    for row, labels in zip(scored, patterns):
+        evidence = {name: label for name, label in zip("BDFG", labels) if label is not None}
+        expected = sqlve.marginals(loopy, ["A", "C"], evidence, engine=engine)
+        assert [row["p_A_true"], row["p_C_false"]] == [
+            close(expected["A"][True]),
+            close(expected["C"][False]),
+        ]
