@@ -17,6 +17,8 @@ RESERVED = (
     *("regret", "draw", "low", "high", "mass", "reach"),
 )
 
+OWN_WORD = 12  # a variable of more bits gets a word to itself, which engines join on twice as fast
+
 
 class Field(NamedTuple):
     word: int
@@ -64,6 +66,7 @@ class Layout:
                 while used.get(first, 0).bit_count() >= word_bits - 1:
                     first += 1
                 width = max(1, (network.domains[variable].size - 1).bit_length())
+                width = max(word_bits, width) if width > OWN_WORD else width
                 fields[variable] = placed = _first_fit(used, first, width, max(word_bits, width))
                 used[placed.word] = used.get(placed.word, 0) | placed.mask
         return cls(network, labelled, fields, words=1 + max((f.word for f in fields.values()), default=0))
@@ -116,7 +119,7 @@ class Layout:
         words: dict[int, list[Expr]] = {}
         for variable, code in cells.items():
             if placed := self.fields.get(variable):
-                code = cast(code, "BIGINT")
+                code = code if placed.mask.bit_count() > 32 else cast(code, "BIGINT")
                 shifted = exp.BitwiseLeftShift(this=code, expression=literal(placed.shift))
                 words.setdefault(placed.word, []).append(shifted if placed.shift else code)
         keys = {f"k{word}": bit_or(parts) for word, parts in sorted(words.items())}

@@ -19,6 +19,7 @@ from sqlve.compiler.syntax import (
     fill,
     join,
     literal,
+    masked,
     over,
     select,
     union_all,
@@ -114,6 +115,12 @@ def lower(
     values = {name: numbers.plus(op, found) for name, found in zip(layout.value_names(kept_lanes), terms)}
 
     keys = layout.keys(scope & keyed, sources)
+    if kept_lanes and not keyed <= scope:
+        # A bare key has a known range, for which DuckDB would set aside room in every lane.
+        masks = {f"k{word}": mask for word, mask in layout.masks(scope & keyed).items()}
+        keys |= {
+            name: masked(keys[name], masks[name]) for name in masks if isinstance(keys[name], exp.Column)
+        }
     if numbers.extra:
         digits = [column(DIGIT, alias) for alias, view in zip(aliases, tables) if view.numbers != UNIT]
         keys[DIGIT] = add(digits or [literal(0)])

@@ -132,6 +132,11 @@ class Source(Bound):
         outputs |= {f"{name}_states": call("APPROX_COUNT_DISTINCT", column(name)) for name in self.names}
         return select(outputs, rows)
 
+    def distinct_keys(self, raw: Expr) -> exp.Select:
+        """Counting keys is quicker than listing those that repeat."""
+        keys = select(columns(self.names) or {"one": literal(1)}, self.read(raw), distinct=True)
+        return select({"n": fill("COUNT(*)")}, keys)
+
     def repeated_keys(self, raw: Expr) -> Check:
         keys = columns(self.names)
         query = select(keys or {"n": fill("COUNT(*)")}, self.read(raw), group=list(keys.values()))

@@ -86,11 +86,8 @@ class LiveCatalog(Catalog):
     def refuse(self, source: Source, checks: Iterable[Check]) -> None:
         """Raise for the first check that finds rows."""
         for check in checks:
-            if rows := self._examples(source, check):
+            if rows := self.engine.run(select({}, check.query, limit=EXAMPLES), f"checking {source.factor}"):
                 raise check.fault.error(source.factor, check.names, rows)
-
-    def _examples(self, source: Source, check: Check) -> list[tuple[Any, ...]]:
-        return self.engine.run(select({}, check.query, limit=EXAMPLES), f"checking {source.factor}")
 
     def _column(self, factor: Factor, name: str) -> tuple[Expr, str]:
         assert isinstance(factor.source, Stored | Rows)
@@ -138,17 +135,18 @@ class LiveCatalog(Catalog):
         source.distinct = tuple(distinct)
         if bad:
             self.refuse(source, (check for check, _ in source.row_checks(raw)))
-        if not source.merges_repeats:
+        source.repeats = (
+            self.engine.run(source.distinct_keys(raw), f"checking {source.factor}")[0][0] < source.rows
+        )
+        if source.repeats and not source.merges_repeats:
             self.refuse(source, [source.repeated_keys(raw)])
-        elif self._examples(source, source.repeated_keys(raw)):
-            source.repeats = True
-            if source.value is not None:  # the sums have a range of their own
-                keys = columns(source.names)
-                sums = select({**keys, "v": fill("SUM(v)")}, source.read(raw), group=list(keys.values()))
-                ((source.rows, least, most, bad, *_),) = self.engine.run(source.profile(sums), "adding rows")
-                source.least, source.most = (_exact(found or 0, source) for found in (least, most))
-                if bad:
-                    raise InputError(f"the rows of {source.factor} add up to more than a double holds")
+        if source.repeats and source.value is not None:  # the sums have a range of their own
+            keys = columns(source.names)
+            sums = select({**keys, "v": fill("SUM(v)")}, source.read(raw), group=list(keys.values()))
+            ((source.rows, least, most, bad, *_),) = self.engine.run(source.profile(sums), "adding rows")
+            source.least, source.most = (_exact(found or 0, source) for found in (least, most))
+            if bad:
+                raise InputError(f"the rows of {source.factor} add up to more than a double holds")
         return source
 
 

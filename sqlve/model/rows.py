@@ -74,5 +74,10 @@ def group(codes: Codes, shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArr
         if bound * size >= 2**62:
             numbers, bound = np.unique(numbers, return_inverse=True)[1], len(codes)
         numbers, bound = numbers * size + column, bound * size
+    if bound <= 4 * len(codes):  # nearly dense, so no sort is needed
+        firsts = np.full(bound, -1)
+        firsts[numbers[::-1]] = np.arange(len(codes))[::-1]
+        present = firsts >= 0
+        return firsts[present], (present.cumsum() - 1)[numbers]
     _, first, inverse = np.unique(numbers, return_index=True, return_inverse=True)
     return first, inverse

@@ -96,6 +96,9 @@ class Network:
     def estimate(self, step: Step) -> None:
         """Estimate a step from its inputs' rows, taking keys as uniform and independent."""
         first = step.inputs[0]
+        if len(step.cluster) <= 4 and (cells := self.cells(step.cluster)) <= 16:  # not worth a thought
+            step.work, step.rows = cells, self.cells(step.scope)
+            return
         scope, rows = first.scope, first.rows
         for other in step.inputs[1:]:
             if not other.is_filter:
