@@ -21,6 +21,7 @@ from sqlve.compiler.syntax import (
     fill,
     join,
     literal,
+    meaning,
     multiply,
     over,
     select,
@@ -78,8 +79,8 @@ class Numbers:
         """Whether a value is as good as the best."""
         if self.type != "DOUBLE":
             return fill(":v = :best", v=value, best=best)
-        template = "ABS(:v - :best) <= :tie + 1e-15 * ABS(:v)"
-        return fill(template, v=value, best=best, tie=TIE)
+        template = "ABS(:v - :best) <= 1e-15 * (:floor + ABS(:v))"  # in this form it cannot underflow
+        return fill(template, v=value, best=best, floor=round(TIE / 1e-15))
 
 
 def _grouped(rows: exp.Select, keys: Columns, totals: Columns) -> exp.Select:
@@ -119,6 +120,9 @@ class Integers(Numbers):
     def aggregate(self, op: Op, value: Expr) -> Expr:
         total = super().aggregate(op, value)
         return cast(total, self.type) if self.type == "BIGINT" else total
+
+    def log(self, value: Expr) -> Expr:
+        return super().log(cast(value, "DOUBLE"))
 
 
 @dataclass(frozen=True)
@@ -195,8 +199,9 @@ class Digits(Numbers):
 
     def carry(self, rows: Expr, keys: Sequence[str], name: str) -> exp.Select:
         """Split values below 10^36 into three digits. `keys` end with the digit's position."""
-        places = values(["place", "unit"], [(place, self.BASE**place) for place in range(3)])
-        digit = fill("(:v // p.unit) % :base", v=column(name, "t"), base=self.BASE)
+        units = [(place, self.BASE**place, self.BASE ** (place + 1)) for place in range(3)]
+        places = values(["place", "unit", "next_unit"], units)
+        digit = fill("(:v % p.next_unit) // p.unit", v=column(name, "t"))  # Spark's quotient is a BIGINT
         position = fill("t.e + p.place")
         wanted = fill(":digit > 0 OR :position = 0", digit=digit, position=position)
         split = select({}, rows, joins=[join(places, "p", [])], where=[wanted])
@@ -207,7 +212,8 @@ class Digits(Numbers):
         """The aggregate that puts a key's digits together, as an integer type or as VARCHAR."""
         if kind == "VARCHAR":
             shifted = fill(":v || REPEAT('0', :places * e)", v=cast(value, "VARCHAR"), places=self.PLACES)
-            return cast(call("SUM", cast(shifted, "BIGNUM")), kind)
+            text = cast(call("SUM", cast(shifted, "BIGNUM")), kind)
+            return meaning(text, "JOIN_DIGITS", value, column(DIGIT), *map(literal, (self.BASE, self.PLACES)))
         units = [cast(literal(self.BASE**place), "HUGEINT") for place in range(4)]
         return cast(fill("SUM(:v * LIST_EXTRACT([:units], e + 1))", v=value, units=units), kind)
 

@@ -19,6 +19,8 @@ from sqlve.model import State
 Expr: TypeAlias = exp.Expr
 Columns: TypeAlias = Mapping[str, Expr]
 
+MEANING = "meaning"
+
 
 def fill(template: str, **parts: Expr | Sequence[Expr] | int | float | str) -> Expr:
     """Parse a template once, and put a part for each `:name`. A list is spliced in; a value is a literal.
@@ -36,7 +38,7 @@ def fill(template: str, **parts: Expr | Sequence[Expr] | int | float | str) -> E
             if isinstance(part, int | float | str):
                 return literal(part)
             if isinstance(part, exp.Expr):
-                return _operand(part) if isinstance(node.parent, exp.Binary | exp.Not | exp.Neg) else part
+                return operand(part) if isinstance(node.parent, exp.Binary | exp.Not | exp.Neg) else part
             return list(part)
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Placeholder):
             return source(build(node.this), node.alias)
@@ -122,7 +124,19 @@ def call(function: str, *arguments: Expr) -> Expr:
     return exp.Anonymous(this=function, expressions=list(arguments))
 
 
-def _operand(node: Expr) -> Expr:
+def meaning(node: Expr, name: str, *arguments: Expr) -> Expr:
+    """Mark an expression as one that a dialect may spell as a whole, under a name."""
+    node.meta[MEANING] = (name, *arguments)
+    return node
+
+
+def uniform(counter: Expr, salt: int) -> Expr:
+    """A number in [0, 1) that looks random, and depends only on a counter and a salt below 2^62."""
+    bits = cast(fill("HASH(:counter + :salt) >> 11", counter=counter, salt=salt), "DOUBLE")
+    return meaning(fill(":bits * :unit", bits=bits, unit=2.0**-53), "UNIFORM", counter, literal(salt))
+
+
+def operand(node: Expr) -> Expr:
     return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Predicate | exp.Not | exp.Neg) else node
 
 
@@ -133,7 +147,7 @@ def _balanced(operator: Callable[..., Expr], terms: Sequence[Expr], tighter: tup
     if len(terms) > 8:
         middle = len(terms) // 2
         terms = [_balanced(operator, half, tighter) for half in (terms[:middle], terms[middle:])]
-    result, *rest = (term if isinstance(term, tighter) else _operand(term) for term in terms)
+    result, *rest = (term if isinstance(term, tighter) else operand(term) for term in terms)
     for term in rest:
         result = operator(this=result, expression=term)
     return result
@@ -152,11 +166,11 @@ def bit_or(terms: Sequence[Expr]) -> Expr:
 
 
 def masked(key: Expr, mask: int | Expr) -> Expr:
-    return exp.BitwiseAnd(this=_operand(key), expression=literal(mask) if isinstance(mask, int) else mask)
+    return exp.BitwiseAnd(this=operand(key), expression=literal(mask) if isinstance(mask, int) else mask)
 
 
 def equal(one: Expr, other: Expr) -> Expr:
-    return exp.EQ(this=_operand(one), expression=_operand(other))
+    return exp.EQ(this=operand(one), expression=operand(other))
 
 
 def all_of(conditions: Sequence[Expr]) -> Expr:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlve.compiler.syntax import Expr, select, table
+from sqlve.compiler.syntax import Expr, select
 from sqlve.engines.engine import Engine
 from sqlve.errors import InputError
 
@@ -39,21 +39,24 @@ class Scratch:
         name = next(self._names)
         self.sizes[name] = 0  # before it exists, so that it is dropped even after Ctrl-C
         self.sizes[name] = self.engine.create(name, query, step)
-        return table(name)
+        return self.engine.driver.scratch_table(name)
 
     @contextmanager
     def exposing(self, data: Mapping[str, Any]) -> Iterator[exp.Table]:
         """Columns from memory as a table that lasts for a statement or two."""
-        name = next(self._names)
-        with self.engine.exposing(name, pa.table({key: _arrow(cells) for key, cells in data.items()})):
-            yield table(name)
+        with self.engine.exposing(next(self._names), _table(data)) as rows:
+            yield rows
 
     def upload(self, data: Mapping[str, Any]) -> exp.Table:
+        if self.engine.driver.rereads_memory:
+            name, found = next(self._names), _table(data)
+            self.sizes[name] = len(found)
+            return self.engine.expose(name, found)
         with self.exposing(data) as rows:
             return self.create(select({}, rows), "loading")
 
     def append(self, target: Expr, query: Expr, step: str) -> int:
-        added: int = self.engine.run(exp.Insert(this=target, expression=query), step)[0][0]
+        added = self.engine.insert(target.name, query, step)
         self.sizes[target.name] += added
         return added
 
@@ -72,6 +75,10 @@ class Scratch:
 
 def _drop(engine: Engine, sizes: dict[str, int]) -> None:
     engine.drop(list(sizes))
+
+
+def _table(data: Mapping[str, Any]) -> pa.Table:
+    return pa.table({key: _arrow(cells) for key, cells in data.items()})
 
 
 def _arrow(cells: Any) -> pa.Array:

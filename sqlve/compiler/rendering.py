@@ -1,0 +1,232 @@
+"""A tree in DuckDB's dialect as the text of any engine.
+
+sqlglot's generators cannot be subclassed when they are compiled, so the tree is rewritten instead. It
+is rebuilt from the leaves up, because a node may be shared by several trees.
+"""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+
+from sqlve.compiler.dialects import DUCKDB, Dialect
+from sqlve.compiler.syntax import MEANING, Expr, call, column, literal, operand, over, select, source
+from sqlve.errors import InputError
+
+_ORDERINGS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Case, exp.Coalesce, exp.Anonymous, exp.Var)
+
+
+def render(tree: Expr, dialect: Dialect, pretty: bool = False) -> str:
+    """The text of a statement.
+
+    >>> from sqlve.compiler.dialects import POSTGRES
+    >>> render(call("EXP", column("x")), POSTGRES)
+    'CASE WHEN x < -708 THEN 0 ELSE EXP(x) END'
+    """
+    if dialect is DUCKDB and not pretty:
+        return tree.sql("duckdb", copy=False)
+    rewritten: Expr = _Rewriter(dialect, pretty).visit(tree)
+    return rewritten.sql(dialect.name, copy=False, pretty=pretty, max_text_width=100)
+
+
+class _Rewriter:
+    def __init__(self, dialect: Dialect, pretty: bool) -> None:
+        self.dialect, self.pretty = dialect, pretty
+        self.generator = sqlglot.Dialect.get_or_raise(dialect.name).generator()
+
+    def visit(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.visit(item) for item in node]
+        if not isinstance(node, exp.Expr):
+            return node
+        if isinstance(node, exp.Identifier):
+            return self._identifier(node, self.dialect.column_name(node.this))
+        if isinstance(node, exp.Literal):
+            return self._literal(node)
+        if isinstance(node, exp.Var):
+            return self._verbatim(node.this)
+        if isinstance(node, exp.Table):
+            return self._table(node)
+        if isinstance(node, exp.Values):
+            return self._values(node)
+        if (
+            isinstance(node, exp.Cast | exp.Mul)
+            and node.meta.get(MEANING, ("",))[0] in self.dialect.spellings
+        ):
+            name, *arguments = node.meta[MEANING]
+            return exp.Paren(this=self._spelled(name, self.visit(arguments)))
+        if isinstance(node, exp.Join) and node.method == "ASOF" and self.dialect is not DUCKDB:
+            node = _without_asof(node)
+        built = type(node)(**{key: self.visit(value) for key, value in node.args.items()})
+        if isinstance(built, exp.Select):
+            return self._select(built)
+        if isinstance(built, exp.Subquery | exp.CTE) and self.dialect.inlines_subqueries:
+            _fence(built.this)
+        if isinstance(built, exp.Not) and isinstance(built.this, exp.Is):
+            if isinstance(built.this.expression, exp.Null):
+                return exp.Is(this=built.this.this, expression=exp.Var(this="NOT NULL"))
+        elif isinstance(built, exp.Cast):
+            return self._cast(built)
+        elif isinstance(built, exp.Func) and self.dialect is not DUCKDB:
+            return self._function(built)
+        elif isinstance(built, _ORDERINGS) and built.this.is_string:
+            built.set("this", self._collated(built.this))
+        return built
+
+    def _verbatim(self, text: str) -> Expr:
+        """Indenting must not reach into a user's query, or a name that has a line break."""
+        return exp.Var(this=text.replace("\n", self.generator.SENTINEL_LINE_BREAK) if self.pretty else text)
+
+    def _text(self, node: Expr) -> str:
+        return self.generator.generate(node, copy=False)
+
+    def _identifier(self, node: exp.Identifier, name: str) -> Expr:
+        if self.dialect.folds_to_upper and node.quoted and re.fullmatch(r"[a-z_][a-z0-9_$]*", name):
+            name = name.upper()  # as the engine stored it, unless it was made in quotes
+        return exp.Identifier(this=name, quoted=node.quoted)
+
+    def _literal(self, node: exp.Literal) -> Expr:
+        if not node.is_string:
+            number = exp.Literal(this=node.this, is_string=False)
+            if "e" in node.this and not self.dialect.double_literals:
+                return exp.Cast(this=number, to=exp.DataType(this=exp.DataType.Type.DOUBLE))
+            if node.this.isdigit() and int(node.this) >= 2**63 and self.dialect is not DUCKDB:
+                return self._cast(exp.cast(literal(node.this), "HUGEINT", dialect="duckdb"))
+            return number
+        pieces = re.split(f"({self.dialect.not_in_text})", node.this)
+        if len(pieces) == 1:
+            return exp.Literal(this=node.this, is_string=True)
+        parts = [
+            f"CHR({ord(piece)})" if index % 2 else self._text(literal(piece))
+            for index, piece in enumerate(pieces)
+            if piece
+        ]
+        return self._verbatim(f"({' || '.join(parts)})")
+
+    def _table(self, node: exp.Table) -> Expr:
+        alias = self.visit(node.args.get("alias"))
+        if not isinstance(node.this, exp.Func):
+            path = {
+                key: self._identifier(part, part.this) if isinstance(part, exp.Identifier) else part
+                for key, part in node.args.items()
+            }
+            return exp.Table(**{**path, "alias": alias})
+        name, arguments = _name_and_arguments(node.this)
+        if self.dialect is DUCKDB:
+            return exp.Table(this=self.visit(node.this), alias=alias)
+        if name not in self.dialect.spellings:
+            raise InputError(
+                f"{self.dialect.title} cannot read the file {arguments[0].name}; "
+                "load it into a table and give the table's name, or pass its rows as a data frame"
+            )
+        if name == "READ_PARQUET":
+            arguments = [exp.Identifier(this=arguments[0].name, quoted=True)]
+        return exp.Subquery(this=self._spelled(name, arguments), alias=alias)
+
+    def _values(self, node: exp.Values) -> Expr:
+        """The first row gives each column its type and collation, so the others stay plain."""
+        rows = [[self.visit(cell) for cell in row.expressions] for row in node.expressions]
+        if self.dialect.byte_order:
+            rows[1:] = [[_plain_number(cell) for cell in row] for row in rows[1:]]
+            rows[0] = [self._collated(cell) if cell.is_string else cell for cell in rows[0]]
+        alias = self.visit(node.args.get("alias"))
+        return exp.Values(expressions=[exp.Tuple(expressions=row) for row in rows], alias=alias)
+
+    def _collated(self, text: Expr) -> Expr:
+        if not self.dialect.byte_order:
+            return text
+        return exp.Collate(this=text, expression=exp.Identifier(this=self.dialect.byte_order, quoted=True))
+
+    def _cast(self, node: exp.Cast) -> Expr:
+        kind = node.to.this.name
+        if kind in ("TEXT", "VARCHAR"):
+            return exp.Paren(this=self._collated(node)) if self.dialect.byte_order else node
+        name = {"INT128": "HUGEINT", "TIMESTAMPNTZ": "TIMESTAMP"}.get(kind, kind)
+        spelling = self.dialect.types.get(name, "HUGEINT" if name == "HUGEINT" else None)
+        return node if spelling is None else self._verbatim(f"CAST({self._text(node.this)} AS {spelling})")
+
+    def _function(self, node: exp.Func) -> Expr:
+        name, arguments = _name_and_arguments(node)
+        if name in ("LEAST", "GREATEST") and len(arguments) == 1:
+            return operand(arguments[0])
+        if name == "LIST_POSITION":
+            return _choice(arguments[1], [(s, literal(i)) for i, s in enumerate(arguments[0].expressions, 1)])
+        if name == "LIST_EXTRACT" and isinstance(arguments[0], exp.Array):
+            first, *rest = arguments[0].expressions
+            if not self.dialect.spellings[name]:  # the engine's arrays have no type
+                return _choice(arguments[1], [(literal(i), s) for i, s in enumerate([first, *rest], 1)])
+            arguments[0] = exp.Array(expressions=[self._collated(first) if first.is_string else first, *rest])
+        if name in self.dialect.spellings:
+            return self._spelled(name, arguments)
+        if isinstance(node, exp.Anonymous) and name not in ("LN", "SUM", "MAX", "MIN"):
+            return exp.func(name, *arguments, dialect="duckdb", copy=False)  # for sqlglot to translate
+        return node
+
+    def _spelled(self, name: str, arguments: Sequence[Expr]) -> Expr:
+        texts = [self._text(argument) for argument in arguments]
+
+        def put(found: re.Match[str]) -> str:
+            index = int(found[1] or found[2])
+            bare = found[1] or not isinstance(arguments[index], exp.Binary | exp.Predicate | exp.Unary)
+            return texts[index] if bare else f"({texts[index]})"
+
+        return self._verbatim(re.sub(r"\$(\d)|\$\((\d)\)", put, self.dialect.spellings[name]))
+
+    def _select(self, node: exp.Select) -> Expr:
+        joins = []
+        for join in node.args.get("joins") or ():
+            if join.kind in ("SEMI", "ANTI") and not self.dialect.semi_joins:
+                rows = exp.Select(expressions=[literal(1)], from_=exp.From(this=join.this))
+                exists = exp.Exists(this=rows.where(join.args["on"], copy=False))
+                node.where(exists if join.kind == "SEMI" else exp.Not(this=exists), copy=False)
+            else:
+                joins.append(join)
+        node.set("joins", joins)
+        if self.dialect.where_needs_from and node.args.get("where") and not node.args.get("from_"):
+            node.set("from_", exp.From(this=source(select({"one": literal(1)}), "t")))
+        return node
+
+
+def _name_and_arguments(function: exp.Func) -> tuple[str, list[Expr]]:
+    if isinstance(function, exp.Anonymous):
+        return function.name.upper(), list(function.expressions)
+    name = "ISNAN" if isinstance(function, exp.IsNan) else function.sql_name()
+    given = [function.args.get(key) for key in function.arg_types]
+    flat = [item for found in given for item in (found if isinstance(found, list) else [found])]
+    return name, [item for item in flat if isinstance(item, exp.Expr)]
+
+
+def _plain_number(node: Expr) -> Expr:
+    if isinstance(node, exp.Cast) and node.this.is_number and node.to.is_type("double"):
+        return exp.Literal(this=str(Decimal(node.this.name)), is_string=False)
+    return node
+
+
+def _choice(subject: Expr, pairs: Sequence[tuple[Expr, Expr]]) -> Expr:
+    return exp.Case(this=subject, ifs=[exp.If(this=when, true=then) for when, then in pairs])
+
+
+def _fence(query: Expr) -> None:
+    """A stack of projections would grow exponentially as each is copied into the next."""
+    if not isinstance(query, exp.Select) or query.args.get("group") or query.args.get("limit"):
+        return
+    if sum(isinstance(output.unalias().unnest(), _ARITHMETIC) for output in query.selects) > 1:
+        query.set("offset", exp.Offset(expression=literal(0)))
+
+
+def _without_asof(join: exp.Join) -> exp.Join:
+    """Match on `x >= start AND x < next start`. The right side of each condition reads the joined rows."""
+    conditions = list(join.args["on"].find_all(exp.EQ, exp.GTE))
+    (reach,) = (found for found in conditions if isinstance(found, exp.GTE))
+    same = [found.expression for found in conditions if found is not reach]
+    alias = join.this.alias
+    rows = select({}, join.this.this, alias)
+    following = over(call("LEAD", reach.expression), same, [reach.expression])
+    rows.append("expressions", exp.alias_(following, "next_start", copy=False))
+    next_start = column("next_start", alias)
+    before = exp.Coalesce(this=exp.LT(this=reach.this, expression=next_start), expressions=[exp.true()])
+    return exp.Join(this=source(rows, alias), on=exp.And(this=join.args["on"], expression=before))

@@ -1,0 +1,133 @@
+"""From what a user passes as `engine=` to an engine."""
+
+import os
+import re
+from typing import Any
+
+import duckdb
+
+from sqlve.engines.driver import Driver
+from sqlve.engines.duck import Duck
+from sqlve.engines.engine import Engine
+from sqlve.errors import InputError
+
+MAX_WORK = 3e11
+
+_TARGETS = "give a DuckDB file or connection, a postgresql:// URL, a psycopg connection or a SparkSession"
+_OPTIONS = {
+    "duckdb": ("memory_limit", "threads", "temp_directory"),
+    "postgres": ("memory_limit", "threads", "scratch"),
+    "spark": ("scratch",),
+}
+
+
+def connect(
+    target: Any = None,
+    memory_limit: str | None = None,
+    threads: int | None = None,
+    temp_directory: str | os.PathLike[str] | None = None,
+    max_work: float = MAX_WORK,
+    max_disk: float | str | None = None,
+    scratch: str | None = None,
+) -> Engine:
+    """An engine on DuckDB, PostgreSQL or Spark. By default it is DuckDB in memory.
+
+    `target` is a DuckDB file or connection, a `postgresql://` URL or psycopg connection, or a
+    SparkSession or `sc://` URL. `scratch` names the schema for intermediate tables. Without it they are
+    temporary tables, or on Spark tables in the current schema.
+
+    Work is refused with `TooLarge` if it would join more than `max_work` rows, or hold more than
+    `max_disk` bytes of intermediate tables (on DuckDB, by default, 80% of the free disk).
+
+    >>> with connect(memory_limit="400MB") as engine:
+    ...     engine.connection.sql("SELECT 42").fetchall()
+    [(42,)]
+    """
+    kind, disk = _kind(target), None if max_disk is None else _bytes(max_disk, "max_disk")
+    options = {
+        "memory_limit": memory_limit,
+        "threads": threads,
+        "temp_directory": temp_directory,
+        "scratch": scratch,
+    }
+    for name, value in options.items():
+        if value is not None and name not in _OPTIONS[kind]:
+            raise InputError(f"{name} does not apply to {kind}, which takes {', '.join(_OPTIONS[kind])}")
+    driver = Duck(target) if kind == "duckdb" else _warehouse(kind, target, memory_limit, threads, scratch)
+    engine = Engine(driver, max_work, disk)
+    try:
+        engine.refuse_transaction()
+        if isinstance(driver, Duck):
+            if temp_directory is not None or not driver.borrowed:
+                driver.spill_to(temp_directory, disk)
+            for name, setting in ("memory_limit", memory_limit), ("threads", threads):
+                if setting is not None:
+                    engine.configure(name, setting)
+    except BaseException:
+        engine.close()
+        raise
+    return engine
+
+
+def _kind(target: Any) -> str:
+    if isinstance(target, str):
+        # A list of libpq's keywords is no file's name, and may hold a password.
+        if re.match(
+            r"postgres(ql)?(\+\w+)?://|\s*(host|hostaddr|port|dbname|user|password|service)\s*=", target
+        ):
+            return "postgres"
+        if scheme := re.match(r"([\w+.-]*)://", target):
+            if scheme[1] == "sc":
+                return "spark"
+            raise InputError(f"cannot connect to {scheme[1]}; {_TARGETS}")
+    if target is None or isinstance(target, str | os.PathLike | duckdb.DuckDBPyConnection):
+        return "duckdb"
+    # By name, so that neither library is imported unless it is in use.
+    classes = {(base.__module__.partition(".")[0], base.__name__) for base in type(target).__mro__}
+    if ("psycopg", "Connection") in classes:
+        return "postgres"
+    if ("pyspark", "SparkSession") in classes:
+        return "spark"
+    raise InputError(f"cannot connect to a {type(target).__name__}; {_TARGETS}")
+
+
+def _warehouse(
+    kind: str, target: Any, memory_limit: str | None, threads: int | None, scratch: str | None
+) -> Driver:
+    try:
+        if kind == "spark":
+            from sqlve.engines.spark import Spark
+
+            return Spark(target, scratch)
+        from sqlve.engines.postgres import Postgres
+    except ImportError as error:
+        raise InputError(f"{error}; install it with: pip install 'sqlve[{kind}]'") from None
+    settings = {}
+    if memory_limit is not None:  # a join and an aggregate may each take twice work_mem
+        settings["work_mem"] = f"{max(64, _bytes(memory_limit, 'memory_limit') / 4096):.0f}kB"
+    if threads is not None:
+        settings["max_parallel_workers_per_gather"] = str(threads - 1)
+    return Postgres(target, scratch, settings)
+
+
+def _bytes(size: float | str, name: str) -> float:
+    if not isinstance(size, str):
+        return size
+    found = re.fullmatch(r"\s*(\d+\.?\d*)\s*([KMGT]?)(I?)B?\s*", size.upper())
+    if not found:
+        raise InputError(f"{name} must be bytes or a size such as '20GB', not {size!r}")
+    return float(float(found[1]) * (1024 if found[3] else 1000) ** " KMGT".index(found[2] or " "))
+
+
+_defaults: dict[int, Engine] = {}
+
+
+def engine_for(target: Any) -> Engine:
+    """The engine that a verb's `engine=` means. The default is in memory, and shared within a process."""
+    if isinstance(target, Engine):
+        return target
+    if target is not None:
+        return connect(target)
+    if os.getpid() not in _defaults:
+        _defaults[os.getpid()] = connect()
+    return _defaults[os.getpid()]

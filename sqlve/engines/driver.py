@@ -1,0 +1,108 @@
+"""What an engine needs from a database's client library."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from typing import Any, Literal, TypeAlias
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlve.compiler.dialects import Dialect
+from sqlve.compiler.rendering import render
+from sqlve.compiler.syntax import Expr, table
+from sqlve.errors import InputError
+from sqlve.planning.costs import Tuning
+
+FileKind: TypeAlias = Literal["CSV", "PARQUET"]
+Trouble: TypeAlias = Literal["full", "exists", "target", "other"]
+
+
+class Driver(ABC):
+    """Runs text on one connection. It holds no reference to its engine, which can then be collected."""
+
+    dialect: Dialect
+    tuning: Tuning
+    errors: tuple[type[Exception], ...]
+    connection: Any
+    rereads_memory = False
+    """Whether exposed rows are as quick to read again as a table's, so that they need no copy."""
+
+    def sql(self, tree: Expr) -> str:
+        return render(tree, self.dialect)
+
+    def scratch_table(self, name: str) -> exp.Table:
+        return table(name)
+
+    def free_disk(self) -> float:
+        """The bytes that intermediate tables may take. A server does not tell."""
+        return float("inf")
+
+    def configure(self, name: str, value: str | int) -> None:
+        raise InputError(f"{name} does not apply to {self.dialect.title}")
+
+    @abstractmethod
+    def diagnose(self, error: Exception) -> tuple[Trouble, str]:
+        """The kind of one of the `errors`, and its message."""
+
+    def in_transaction(self) -> bool:
+        return False
+
+    @abstractmethod
+    def rows(self, statement: str) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def arrow(self, query: str) -> pa.Table: ...
+
+    def batches(self, query: str) -> Generator[pa.Table]:
+        """A query's rows in parts of bounded size. There is at least one, and all have one schema."""
+        yield self.arrow(query)
+
+    @abstractmethod
+    def describe(self, query: str) -> dict[str, str]:
+        """The name of each column, and its type as DuckDB would call it."""
+
+    @abstractmethod
+    def create(self, name: str, query: str, ordered: bool) -> int:
+        """Make a scratch table, and count its rows. If `ordered`, it is read back in the query's order."""
+
+    @abstractmethod
+    def insert(self, name: str, query: str) -> int: ...
+
+    def delete(self, statement: str) -> None:
+        """Free rows of a scratch table that nothing will read again, if the engine can."""
+        self.rows(statement)
+
+    @abstractmethod
+    def expose(self, name: str, rows: pa.Table) -> None:
+        """Let statements read rows from memory as the `exposed_table`, until it is dropped."""
+
+    def exposed_table(self, name: str) -> exp.Table:
+        return self.scratch_table(name)
+
+    @abstractmethod
+    def save(self, target: str, query: str, overwrite: bool) -> None: ...
+
+    def export(self, query: str, path: str, kind: FileKind) -> None:
+        """Stream rows to a file on this machine."""
+        from pyarrow import csv, parquet
+
+        with closing(self.batches(query)) as batches:
+            first = next(batches)
+            with (csv.CSVWriter if kind == "CSV" else parquet.ParquetWriter)(path, first.schema) as writer:
+                try:
+                    writer.write_table(first)
+                    for batch in batches:
+                        writer.write_table(batch)
+                except BaseException:
+                    os.unlink(path)
+                    raise
+
+    @abstractmethod
+    def drop(self, names: Sequence[str]) -> bool:
+        """Drop scratch tables, unless this is not the time for it."""
+
+    @abstractmethod
+    def close(self, names: Sequence[str]) -> None:
+        """Drop the scratch tables that are left, and close the connection or hand it back as it was."""

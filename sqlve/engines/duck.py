@@ -1,0 +1,148 @@
+"""DuckDB, in this process."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from sqlve.compiler.dialects import DUCKDB
+from sqlve.compiler.syntax import literal
+from sqlve.engines.driver import Driver, FileKind, Trouble
+from sqlve.engines.worker import Worker
+from sqlve.errors import InputError
+from sqlve.planning.costs import Tuning
+
+_TROUBLES: dict[str, Trouble] = {
+    "No space left on device": "full",
+    "Disk quota exceeded": "full",
+    "File too large": "full",
+    "already exists": "exists",
+    "Cannot open file": "target",
+    "Catalog Error": "target",
+    "read-only": "target",
+}
+
+
+class Duck(Driver):
+    """Scratch tables are temporary, so they never reach the database's file."""
+
+    connection: duckdb.DuckDBPyConnection
+    dialect, tuning, errors = DUCKDB, Tuning(), (duckdb.Error,)
+
+    def __init__(self, target: Any) -> None:
+        self.borrowed = isinstance(target, duckdb.DuckDBPyConnection)
+        self.connection = target if self.borrowed else _open(target)
+        self._worker = Worker(self.connection.interrupt)
+        self._exposed: set[str] = set()
+        self._settings: dict[str, Any] = {}
+        self._spill_folder: str | None = None
+
+    def configure(self, name: str, value: str | int) -> None:
+        before = self.setting(name)
+        try:
+            self.connection.execute(f"SET {name} = {self.sql(literal(value))}")
+        except duckdb.Error as error:
+            raise InputError(f"{name} cannot be {value!r}: {error}") from None
+        self._settings.setdefault(name, before)
+
+    def setting(self, name: str) -> Any:
+        return self.connection.execute("SELECT current_setting(?)", [name]).fetchall()[0][0]
+
+    def spill_to(self, folder: str | os.PathLike[str] | None, max_disk: float | None) -> None:
+        """Spill into a private folder, because DuckDB's own choice is the working directory."""
+        try:
+            self._spill_folder = os.path.abspath(tempfile.mkdtemp(prefix="sqlve-", dir=folder))
+        except OSError as error:
+            raise InputError(
+                f"cannot use {folder or 'the temporary folder'} for spilling: {error.strerror}"
+            ) from None
+        self.configure("temp_directory", self._spill_folder)
+        room = self.free_disk() if max_disk is None else min(max_disk, 2**62)
+        self.configure("max_temp_directory_size", f"{room:.0f} bytes")
+
+    def free_disk(self) -> float:
+        return 0.8 * shutil.disk_usage(self._spill_folder or tempfile.gettempdir()).free
+
+    def diagnose(self, error: Exception) -> tuple[Trouble, str]:
+        if isinstance(error, duckdb.OutOfMemoryException):
+            return "full", str(error)
+        reason = str(error).partition("\n")[0]
+        return next((kind for words, kind in _TROUBLES.items() if words in reason), "other"), str(error)
+
+    def in_transaction(self) -> bool:
+        if not self.borrowed:
+            return False
+        try:
+            first, second = (self.connection.execute("SELECT txid_current()").fetchall() for _ in range(2))
+        except duckdb.TransactionException:
+            return True
+        return bool(first == second)
+
+    def rows(self, statement: str) -> list[tuple[Any, ...]]:
+        return self._worker.call(lambda: self.connection.execute(statement).fetchall())
+
+    def arrow(self, query: str) -> pa.Table:
+        return self._worker.call(lambda: self.connection.sql(query).to_arrow_table())
+
+    def describe(self, query: str) -> dict[str, str]:
+        return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE {query}")}
+
+    def create(self, name: str, query: str, ordered: bool) -> int:
+        return int(self.rows(f"CREATE TEMPORARY TABLE {name} AS {query}")[0][0])
+
+    def insert(self, name: str, query: str) -> int:
+        return int(self.rows(f"INSERT INTO {name} {query}")[0][0])
+
+    def expose(self, name: str, rows: pa.Table) -> None:
+        self._exposed.add(name)
+        self.connection.register(name, rows)
+
+    def save(self, target: str, query: str, overwrite: bool) -> None:
+        self.rows(f"CREATE {'OR REPLACE ' * overwrite}TABLE {target} AS {query}")
+
+    def export(self, query: str, path: str, kind: FileKind) -> None:
+        self.rows(f"COPY ({query}) TO {self.sql(literal(path))} (FORMAT {kind})")
+
+    def drop(self, names: Sequence[str]) -> bool:
+        tables = [name for name in names if name not in self._exposed]
+        for name in self._exposed.intersection(names):
+            self.connection.unregister(name)
+            self._exposed.remove(name)
+        if tables:
+            self.connection.execute(";".join(f"DROP TABLE IF EXISTS temp.{name}" for name in tables))
+        return True
+
+    def close(self, names: Sequence[str]) -> None:
+        self._worker.stop()
+        if self.borrowed:
+            with suppress(duckdb.Error):
+                self.drop(names)
+            for name, before in self._settings.items():
+                with suppress(duckdb.Error):
+                    self._restore(name, before)
+        else:
+            self.connection.close()
+        if self._spill_folder:
+            shutil.rmtree(self._spill_folder, ignore_errors=True)
+
+    def _restore(self, name: str, before: Any) -> None:
+        # DuckDB rounds a size when it shows it, so a default is reset and not set.
+        self.connection.execute(f"RESET {name}")
+        if self.setting(name) != before:
+            self.connection.execute(f"SET {name} = {self.sql(literal(before))}")
+
+
+def _open(target: str | os.PathLike[str] | None) -> duckdb.DuckDBPyConnection:
+    path = ":memory:" if target is None else os.fsdecode(target)
+    try:
+        # A file that may not be written still serves as a source.
+        connection = duckdb.connect(path, read_only=os.path.isfile(path) and not os.access(path, os.W_OK))
+    except duckdb.Error as error:
+        raise InputError(f"cannot open {path}: {error}") from None
+    connection.execute("SET enable_progress_bar = false")
+    return connection

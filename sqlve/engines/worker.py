@@ -1,0 +1,64 @@
+"""Run a blocking call so that Ctrl-C stops it."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Worker:
+    """Python handles a signal only in the main thread, and only when that is not inside a library.
+
+    DuckDB looks for signals between its tasks, which may be minutes apart, and then swallows the
+    exception. So the main thread hands the call to another, waits, and calls `cancel` if it is interrupted.
+    """
+
+    def __init__(self, cancel: Callable[[], object]) -> None:
+        self._cancel = cancel
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._thread: threading.Thread | None = None
+
+    def call(self, job: Callable[[], T]) -> T:
+        if threading.current_thread() is not threading.main_thread():
+            return job()
+        if self._thread is None or not self._thread.is_alive():
+            self._thread = threading.Thread(target=_serve, args=[self._jobs], name="sqlve", daemon=True)
+            self._thread.start()
+        future: Future[T] = Future()
+        try:
+            self._jobs.put((job, future))
+            while not future.done():
+                wait([future], 0.1)  # a signal that another thread received does not end a wait
+        except BaseException:
+            self._abandon(future)
+            raise
+        return future.result()
+
+    def _abandon(self, future: Future[Any]) -> None:
+        """The connection is not free until the call has ended, so a second Ctrl-C does not cut this short."""
+        while not (future.cancel() or future.done()):
+            try:
+                self._cancel()
+                wait([future], 0.05)
+            except KeyboardInterrupt:
+                continue
+
+    def stop(self) -> None:
+        self._jobs.put(None)
+
+
+def _serve(jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]) -> None:
+    while item := jobs.get():
+        _settle(*item)
+        del item  # or it would keep the last result alive
+
+
+def _settle(job: Callable[[], Any], future: Future[Any]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(job())
+        except BaseException as error:
+            future.set_exception(error)
