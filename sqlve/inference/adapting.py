@@ -30,14 +30,14 @@ class AdaptiveRun(LiveRun):
         steps = steps_of(postorder(wanted))
         largest = max((step.rows for step in steps if not isinstance(step, Pick)), default=0)
         try:
-            if wanted == [self.problem.root] and self.problem.searched:
+            if wanted == [self.problem.root] and self.problem.searched and steps:
                 self._replanning(wanted[0])
             else:
                 super().compute(wanted)
         except TooLarge as error:
             if isinstance(error, TooMuchWork) or self.problem.on_trial:
                 raise
-            largest = max(largest, *(step.rows for step in steps if not isinstance(step, Pick)))
+            largest = max([largest, *(step.rows for step in steps if not isinstance(step, Pick))])
             self._in_slices(wanted, min(largest / 4, self.engine.max_disk / (8 * BYTES_PER_ROW)), error)
 
     def _replanning(self, root: Relation) -> None:
