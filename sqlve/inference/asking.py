@@ -1,7 +1,8 @@
 """The pipeline that every verb goes through."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from sqlve.engines import Scratch, engine_for
@@ -13,12 +14,15 @@ from sqlve.inference.execution import Empty, Timing
 from sqlve.inference.plan import Plan
 from sqlve.inference.problem import Order, Problem
 from sqlve.inference.questions import Question
+from sqlve.model import Model
 from sqlve.model.evidence import Evidence, observations
+
+MANY_FACTORS = 2000
 
 
 def ask(question: Question, evidence: Evidence | None, engine: Any, order: Order) -> Any:
     observed = observations(question.model, evidence)
-    with Scratch(engine_for(engine)) as scratch:
+    with Scratch(engine_for(engine)) as scratch, _collector_paused(question.model):
         return _solve(question, question.pose(Binding(question.model, scratch), observed, order))[0]
 
 
@@ -31,6 +35,19 @@ def plan(
         timings = _solve(question, problems)[1] if analyze else []
     given = f" given {', '.join(map(str, observed[:12]))}{', ...' * (len(observed) > 12)}" if observed else ""
     return Plan(title + given, question, problems, timings)
+
+
+@contextmanager
+def _collector_paused(model: Model) -> Iterator[None]:
+    """A large plan is millions of objects with no cycles. Scanning them would add a third to its time."""
+    pausing = len(model.factors) > MANY_FACTORS and gc.isenabled()
+    if pausing:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if pausing:
+            gc.enable()
 
 
 def _solve(question: Question, problems: Sequence[Problem]) -> tuple[Any, list[Timing]]:

@@ -64,12 +64,16 @@ class Problem:
     def trial(self) -> "Problem | None":
         """Another plan that is worth a moment, if this one is slow and zeros might make the other quick."""
         network, elimination = self.network, self.elimination
-        if not self.searched or elimination.inner or elimination.price(self.root) < SLOW:
-            return None
-        tight = [leaf for leaf in network.leaves if leaf.is_filter or leaf.rows < network.cells(leaf.scope)]
-        if not tight or any(
-            leaf.in_place and leaf.rows > elimination.tuning.small_work for leaf in network.leaves
+        leaves, few = network.leaves, elimination.tuning.small_work
+        if (
+            not self.searched
+            or elimination.inner
+            or any(leaf.in_place and leaf.rows > few for leaf in leaves)
         ):
+            return None
+        if not any(leaf.is_filter or leaf.rows < network.cells(leaf.scope) for leaf in leaves):
+            return None
+        if elimination.price(self.root) < SLOW:
             return None
         return replace(
             self, root=sweep(network, self.root.scope, elimination.last), searched=False, on_trial=True

@@ -86,10 +86,14 @@ class Network:
         """A step that keeps `scope`, or everything, with its rows estimated."""
         cluster = inputs[0].scope
         for relation in inputs[1:]:
-            cluster = cluster | relation.scope
+            # Reusing a set that is there saves much of the memory of a plan with many steps.
+            scope_in = relation.scope
+            cluster = (
+                cluster if scope_in <= cluster else scope_in if cluster <= scope_in else cluster | scope_in
+            )
         if inputs[0].is_filter or inputs[-1].is_filter:
             inputs = self._with_rows_to_filter(inputs, cluster)
-        step = Step(op, inputs, cluster, cluster if scope is None else scope)
+        step = Step(op, inputs, cluster, cluster if scope is None or len(scope) == len(cluster) else scope)
         self.estimate(step)
         return step
 

@@ -52,11 +52,10 @@ class Downward:
 
     def _project(self, inputs: list[Relation], scope: Scope) -> Step:
         network = self.network
-        step = join_all(network, self.op, inputs) if len(inputs) > 2 else network.step(self.op, tuple(inputs))
-        if not step.cluster <= scope:
-            step.scope = step.cluster & scope
-            network.estimate(step)
-        return step
+        if len(inputs) > 2:
+            inputs = list(join_all(network, self.op, inputs).inputs)
+        present = inputs[0].scope.union(*[relation.scope for relation in inputs[1:]])
+        return network.step(self.op, tuple(inputs), scope if scope <= present else scope & present)
 
     def belief(self, node: Relation, scope: Scope) -> Step:
         """The whole model, marginalized to part of a node's scope."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Network
@@ -19,7 +20,7 @@ class Statement:
     levels: list[list[Step]]
     small: bool
 
-    @property
+    @cached_property
     def steps(self) -> list[Step]:
         return [step for level in self.levels for step in level]
 

@@ -13,12 +13,14 @@ BUNDLE_CELLS = 1024
 
 def add_semi_joins(root: Relation, network: Network, tuning: Tuning) -> None:
     """Where a large step's result meets a small table that matches little of it, filter the step's inputs."""
-    for parent in steps_of(postorder([root])):
-        if len(parent.inputs) != 2 or parent.inputs[1].is_filter:
+    steps = steps_of(postorder([root]))
+    costly = {step for step in steps if step.work > 10 * tuning.small_work}
+    for parent in steps:
+        if costly.isdisjoint(parent.inputs) or len(parent.inputs) != 2 or parent.inputs[1].is_filter:
             continue
         small, large = sorted(parent.inputs, key=lambda r: r.work if isinstance(r, Step) else r.rows)
         shared = small.scope & large.scope
-        if isinstance(large, Step) and large.work > 10 * tuning.small_work and shared:
+        if isinstance(large, Step) and large in costly and shared:
             large.within = small if small.rows < SELECTIVE * min(network.cells(shared), large.rows) else None
 
 

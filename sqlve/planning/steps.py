@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from sqlve.model import Factor, Kind, Rows
 from sqlve.model.predicate import Predicate
@@ -14,6 +14,8 @@ Scope: TypeAlias = frozenset[int]
 
 class Op(Enum):
     """How a step removes the variables that it does not keep."""
+
+    __hash__ = object.__hash__  # Enum's own runs in Python
 
     SUM = "sum"
     MAX = "max"
@@ -131,19 +133,17 @@ class Pick(Step):
 def postorder(roots: Iterable[Relation], done: Iterable[Relation] = ()) -> list[Relation]:
     """What the roots need and is not `done`, each after its inputs. Plans are too deep to recurse."""
     seen, order = set(done), []
-    for root in roots:
-        stack = [(root, False)]
-        while stack:
-            relation, expanded = stack.pop()
-            if expanded:
+    stack: list[Relation | None] = [*reversed(list(roots))]
+    while stack:
+        relation = stack.pop()
+        if relation is None:  # marks that the inputs of the step beneath it are finished
+            order.append(cast(Relation, stack.pop()))
+        elif relation not in seen:
+            seen.add(relation)
+            if isinstance(relation, Step):
+                stack += (relation, None, *relation.needs[::-1])
+            else:
                 order.append(relation)
-            elif relation not in seen:
-                seen.add(relation)
-                if isinstance(relation, Step):
-                    stack.append((relation, True))
-                    stack += [(need, False) for need in reversed(relation.needs)]
-                else:
-                    order.append(relation)
     return order
 
 
