@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sqlve.compiler.sources import Source
-from sqlve.compiler.syntax import Expr, column, fill, literal, select
+from sqlve.compiler.syntax import Expr, cast, column, fill, literal, select
 from sqlve.engines import Scratch
 from sqlve.errors import InputError, listing
 from sqlve.inference.predicates import Predicates
@@ -18,6 +19,8 @@ from sqlve.model.predicate import Predicate
 from sqlve.model.variable import family, mixed_families, no_such_state, parse_state
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf
+
+_TYPES = {"text": "VARCHAR", "number": "INT", "boolean": "BOOLEAN", "date": "DATE", "timestamp": "TIMESTAMP"}
 
 
 class Binding:
@@ -55,6 +58,10 @@ class Binding:
                     raise mixed_families(name, {self.families[name]: places[name], kind: str(factor)})
                 if name not in places:
                     places[name] = str(factor)
+        for factor, source in profiles.items():
+            if not source.rows and isinstance(factor.source, Rows):  # its columns have no type of their own
+                keys = [cast(literal(None), _TYPES[self.families.get(name, "text")]) for name in factor.scope]
+                profiles[factor] = replace(source, keys=tuple(keys), families=("text",) * len(keys))
         return profiles
 
     def _domains(self, factors: list[Factor], profiles: dict[Factor, Source]) -> list[Domain]:

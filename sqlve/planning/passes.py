@@ -40,7 +40,7 @@ class Downward:
         if len(inputs) == 1 and inputs[0].scope <= child.scope and not inputs[0].is_filter:
             return inputs[0]
         step = self._project(inputs, child.scope)
-        if step.work > min(4 * upward.work + 1000, ONLY_IF_SPARSE):
+        if step.work > 4 * upward.work + 1000 or upward.swept or upward.work > ONLY_IF_SPARSE:
             # Outside the child's rows the message is not needed, and it could be exponentially larger.
             tables = [relation for relation in inputs if not relation.is_filter]
             if not tables:

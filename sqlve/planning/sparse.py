@@ -54,6 +54,7 @@ def sweep(network: Network, keep: frozenset[int], op: Op) -> Relation:
             inputs = (bundle,) if result is None else (result, bundle)
             cluster = inputs[0].scope | bundle.scope
             result = network.step(op, inputs, frozenset(v for v in cluster if uses[v] or v in keep))
+            result.swept = True
         ready = []
     assert result is not None
     return result

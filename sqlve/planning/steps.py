@@ -98,7 +98,7 @@ class Step(Relation):
     result is needed only where it matches `within`, if that is set.
     """
 
-    __slots__ = ("cluster", "inline", "inputs", "op", "within", "work")
+    __slots__ = ("cluster", "inline", "inputs", "op", "swept", "within", "work")
 
     def __init__(self, op: Op, inputs: tuple[Relation, ...], cluster: Scope, scope: Scope) -> None:
         self.op = op
@@ -107,6 +107,7 @@ class Step(Relation):
         self.scope = scope
         self.rows = self.work = 1.0
         self.inline = False
+        self.swept = False  # whether it counts on being far sparser than its estimate
         self.within: Relation | None = None
 
     @property
