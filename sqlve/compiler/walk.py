@@ -4,7 +4,9 @@ Each step extends every assignment by rows of its join. The upward pass has left
 to a solution, so nothing is ever taken back.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil, log2
 from random import Random
 
 from sqlglot import exp
@@ -15,7 +17,6 @@ from sqlve.compiler.run import Run
 from sqlve.compiler.syntax import (
     Expr,
     call,
-    cast,
     column,
     columns,
     descending,
@@ -25,12 +26,14 @@ from sqlve.compiler.syntax import (
     literal,
     over,
     select,
+    uniform,
 )
 from sqlve.compiler.views import UNIT, View, keys_of
 from sqlve.errors import listing
-from sqlve.planning.steps import Op, Relation, Step, postorder, steps_of
+from sqlve.planning.steps import Op, Scope, Step
 
 FEW_ROWS = 20_000  # a step that joins more is first cut to the keys that the assignments reach
+MOST_SLOTS = 2048
 
 
 @dataclass
@@ -38,6 +41,10 @@ class Enumerate:
     """Keep every extension, or the first `limit`."""
 
     limit: int | None
+
+    def block_cells(self) -> float:
+        """How large a step may grow by merging. It then saves statements, but has more alternatives."""
+        return 1024 if self.limit is None else min(1024, 200_000 / max(self.limit, 1))
 
     def start(self, run: Run) -> exp.Select:
         return select({"present": literal(1)})
@@ -47,6 +54,10 @@ class Enumerate:
     ) -> exp.Select:
         """The extensions, with what `extend` needs. Those with the same `given` keys are alternatives."""
         return select(keys, rows)
+
+    def indexed(self, rows: Expr, step: Step) -> Expr | None:
+        """The annotated extensions in a form that is worth a table of its own, if there is one."""
+        return None
 
     def extend(
         self, keys: dict[str, Expr], so_far: Expr, rows: Expr, on: list[Expr], step: Step
@@ -97,6 +108,9 @@ class Draw(Enumerate):
 
     random: Random
 
+    def block_cells(self) -> float:
+        return min(max((self.limit or 0) / 64, 512), 8192)
+
     def start(self, run: Run) -> exp.Select:
         return select({"draw": column("range")}, exp.Table(this=call("RANGE", literal(self.limit))))
 
@@ -107,64 +121,96 @@ class Draw(Enumerate):
         same, order = columns(keys, "t"), list(columns(keys, "t").values())
         mass = fill("EXP(:v - :top)", v=value, top=over(call("MAX", value), given))
         weighed = select({**keys, "mass": mass}, rows)
-        total, upto = over(fill("SUM(t.mass)"), given), over(fill("SUM(t.mass)"), given, order)
-        starts = select(
-            {**same, "low": fill("GREATEST((:upto - t.mass) / :total, 0)", upto=upto, total=total)}, weighed
+        # Whole numbers add up exactly, so the pieces neither overlap nor change places.
+        total = over(fill("SUM(t.mass)"), given)
+        units = select(
+            {**same, "mass": fill("FLOOR(t.mass * (:all / :total))", all=2.0**52, total=total)}, weighed
         )
-        high = over(fill("LEAD(t.low, 1, 2e0)"), given, [column("low", "t"), *order])
-        return select({**same, "low": column("low", "t"), "high": high}, starts)
+        upto = over(fill("SUM(t.mass)"), given, order)
+        ends = {
+            "low": fill("(:upto - t.mass) / :total", upto=upto, total=total),
+            "high": fill(":upto / :total", upto=upto, total=total),
+        }
+        return select({**same, **ends}, units, where=[fill("t.mass > 0")])
+
+    def _slots(self, step: Step) -> int:
+        alternatives = step.work / max(step.rows, 1)
+        pays = alternatives > 4 and step.work <= min((self.limit or 0) / 8, FEW_ROWS)
+        return min(1 << ceil(log2(2 * alternatives)), MOST_SLOTS) if pays else 0
+
+    def indexed(self, rows: Expr, step: Step) -> Expr | None:
+        return _in_slots(rows, slots) if (slots := self._slots(step)) else None
 
     def extend(
         self, keys: dict[str, Expr], so_far: Expr, rows: Expr, on: list[Expr], step: Step
     ) -> exp.Select:
         # A hash of the draw's number gives the same sample however threads share the rows.
-        bits = fill("HASH(a.draw + :salt) >> 11", salt=self.random.getrandbits(62))
-        uniform = fill(":bits * :unit", bits=cast(bits, "DOUBLE"), unit=2.0**-53)
-        draws = fill("SELECT a.*, :uniform AS reach FROM :so_far AS a", uniform=uniform, so_far=so_far)
-        on = [*on, fill("a.reach >= b.low")]
-        if step.work <= 64 * step.rows:
+        reach = uniform(column("draw", "a"), self.random.getrandbits(62))
+        draws = fill("SELECT a.*, :reach AS reach FROM :so_far AS a", reach=reach, so_far=so_far)
+        on, alternatives = [*on, fill("a.reach >= b.low")], step.work / max(step.rows, 1)
+        if slots := self._slots(step):
+            on.append(fill("CAST(FLOOR(a.reach * :slots) AS BIGINT) = b.slot", slots=slots))
+            matched = join(rows, "b", [*on, fill("a.reach < b.high")])
+        elif alternatives <= 64:
             matched = join(rows, "b", [*on, fill("a.reach < b.high")])
         else:  # with many alternatives, sorting beats trying each
-            matched = join(select({}, rows, where=[fill("t.low < t.high")]), "b", on)
+            matched = join(rows, "b", on)
             matched.set("method", "ASOF")
         return select({**keys, "draw": column("draw", "a")}, draws, "a", [matched])
 
 
-def walked(root: Relation) -> list[Step]:
-    """The steps that eliminate something, each before those below it."""
-    return [step for step in reversed(steps_of(postorder([root]))) if step.cluster != step.scope]
+def _in_slots(pieces: Expr, slots: int) -> Expr:
+    """Each piece under every one of some equal slots that it touches, so that a draw tries about two."""
+    touches = [
+        fill(text, slots=slots) for text in ("s.range + 1 > t.low * :slots", "s.range < t.high * :slots")
+    ]
+    query = select({}, pieces, joins=[join(exp.Table(this=call("RANGE", literal(slots))), "s", touches)])
+    query.append("expressions", exp.alias_(column("range", "s"), "slot"))
+    return query
 
 
 def walk(
-    run: Run, root: Relation, policy: Enumerate, word_bits: int, start: View | None = None
+    run: Run, steps: Sequence[Step], policy: Enumerate, word_bits: int, start: View | None = None
 ) -> tuple[View, Layout]:
     """The finished assignments, and their layout. Unlike a plan's, it has room for all variables at once."""
-    layout, steps = run.layout, walked(root)
-    everything = root.scope.union(*(step.cluster for step in steps))
+    layout = run.layout
+    known: Scope = frozenset() if start is None else start.scope
+    everything = known.union(*(step.cluster for step in steps))
     whole = Layout.packed(run.network, [everything], word_bits) if layout.fields else layout
     first = policy.start(run) if start is None else _repacked(start, layout, whole, {}).query
-    so_far = View(run.store(first, "walk", "Start with nothing chosen"), root.scope, UNIT, 1)
+    so_far = View(run.store(first, "walk", "Start with nothing chosen"), known, UNIT, 1)
     for step in steps:
-        given = None
-        if step.scope and step.work > FEW_ROWS:
-            given = _repacked(replace(so_far, scope=step.scope), whole, layout, {})
-        rows = extensions(
-            step.op, [run.view(relation) for relation in step.inputs], given, run.numbers, layout
-        )
-        rows = _repacked(rows, layout, whole, columns([layout.value], "t"))
+        rows = _extensions(run, step, so_far, whole)
         alternatives = list(whole.keys(step.scope, [("t", step.cluster)]).values())
-        annotated = policy.annotate(
+        annotated: Expr = policy.annotate(
             rows.query, keys_of(rows, whole), column(layout.value, "t"), alternatives, step.op
         )
+        spent = [so_far.query]
+        if (indexed := policy.indexed(annotated, step)) is not None:
+            # Stored, since an engine that overestimates it would hash the assignments instead.
+            spent.append(annotated := run.store(indexed, "pieces", "Index the alternatives"))
         sources = [("a", so_far.scope), ("b", step.cluster)]
         ours, theirs = (whole.keys(step.scope, [source]) for source in sources)
         scope = so_far.scope | step.cluster
         on = [equal(ours[name], theirs[name]) for name in ours]
         query = policy.extend(whole.keys(scope, sources), so_far.query, annotated, on, step)
         extended = run.store(query, "walk", f"Assign {listing(run.network.named(step.cluster - step.scope))}")
-        run.discard([so_far.query])
+        run.discard(spent)
         so_far = View(extended, scope, UNIT, 1)
     return so_far, whole
+
+
+def _extensions(run: Run, step: Step, so_far: View, whole: Layout) -> View:
+    layout, value = run.layout, columns([run.layout.value], "t")
+    if whole is not layout and step.work <= FEW_ROWS and not any(found.is_filter for found in step.inputs):
+        # The step may be a merged one, whose variables share bits in the plan's own layout.
+        inputs = [_repacked(run.rows(relation), layout, whole, value) for relation in step.inputs]
+        return extensions(step.op, inputs, None, run.numbers, whole)
+    given = None
+    if step.scope and step.work > FEW_ROWS:
+        given = _repacked(replace(so_far, scope=step.scope), whole, layout, {})
+    rows = extensions(step.op, [run.view(relation) for relation in step.inputs], given, run.numbers, layout)
+    return _repacked(rows, layout, whole, value)
 
 
 def _repacked(view: View, old: Layout, new: Layout, values: dict[str, Expr]) -> View:

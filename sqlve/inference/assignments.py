@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import exp as e_to
 from math import log
-from random import Random
 
 from sqlglot import exp
 
@@ -22,9 +21,10 @@ from sqlve.inference.questions import Question, Solved, TableQuestion, need_cost
 from sqlve.model import Model, State
 from sqlve.model.rows import Number
 from sqlve.model.variable import plain, state_text
+from sqlve.planning.blocks import blocks
 from sqlve.planning.costs import Tuning
 from sqlve.planning.passes import decode
-from sqlve.planning.steps import Op, Pick, Relation
+from sqlve.planning.steps import Op, Pick, Relation, Step
 
 
 @dataclass(frozen=True)
@@ -156,15 +156,23 @@ class Walking(TableQuestion):
 
     def answer(self, problems: Sequence[Solved]) -> Expr:
         ((run, root),) = problems
-        run.compute([root, *(relation for step in walk.walked(root) for relation in step.inputs)])
+        steps = self.steps(run, root)
+        run.compute([root, *(relation for step in steps for relation in step.inputs)])
         _require(run, root, self.model, self.task)
         if isinstance(run, LiveRun):
             self._check_size(run, root)
         tuning = run.tuning if isinstance(run, LiveRun) else Tuning()
-        rows, layout = walk.walk(run, root, self.policy, tuning.word_bits)
+        rows, layout = walk.walk(run, steps, self.policy, tuning.word_bits)
         outputs, joins = answers.labelled(run, rows, layout, self.columns(run))
         query = select(outputs, rows.query, joins=joins, limit=self.policy.limit)
         return self.finish(query, run, root, state_order(rows.scope, layout, "t"))
+
+    def block_cells(self, run: Run) -> float:
+        """A script keeps a step for each bucket, for its reader's sake."""
+        return self.policy.block_cells() if isinstance(run, LiveRun) else 0
+
+    def steps(self, run: Run, root: Relation) -> list[Step]:
+        return blocks(root, run.network, self.block_cells(run))
 
     def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
         return query
@@ -213,18 +221,4 @@ class Best(Walking):
             query.set(
                 "where", exp.Where(this=fill(":v < :bound", v=value, bound=literal(self.model.upper_bound)))
             )
-        return query
-
-
-class Sample(Walking):
-    def __init__(self, model: Model, n: int, seed: int | None = None) -> None:
-        super().__init__(model)
-        self.variables, self.task = (
-            tuple(model.variables),
-            Task(Op.SUM, Weights(), weighted=not model.has_costs),
-        )
-        self.policy = walk.Draw(how_many(n, "n"), Random(None if seed is None else how_many(seed, "seed")))
-
-    def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
-        query.set("order", exp.Order(expressions=[column("draw", "t")]))
         return query

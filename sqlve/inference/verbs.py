@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from sqlve.compiler.semirings import Semiring
 from sqlve.errors import InputError, listing
-from sqlve.inference import assignments, questions
+from sqlve.inference import assignments, questions, sampling
 from sqlve.inference.asking import ask, plan
 from sqlve.inference.assignments import MostProbable, Optimum
 from sqlve.inference.plan import Plan
@@ -35,7 +35,7 @@ QUESTIONS: dict[str, Callable[..., questions.Question]] = {
     "maximize": assignments.Maximize,
     "best": assignments.Best,
     "solutions": assignments.Solutions,
-    "sample": assignments.Sample,
+    "sample": sampling.Sample,
 }
 
 
@@ -242,7 +242,7 @@ def sample(
     >>> len(sample(rain, 1000, seed=1))
     1000
     """
-    return cast(Table, ask(assignments.Sample(model, n, seed), evidence, engine, order))
+    return cast(Table, ask(sampling.Sample(model, n, seed), evidence, engine, order))
 
 
 def explain(

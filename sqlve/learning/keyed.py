@@ -31,6 +31,7 @@ from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Problem, Task, ordered, pose
 from sqlve.learning.batch import Batch, completion_column, probability_column
 from sqlve.model import State
+from sqlve.planning.blocks import blocks
 from sqlve.planning.passes import Downward
 from sqlve.planning.steps import Leaf, Op, Relation, postorder, steps_of
 
@@ -179,9 +180,10 @@ class Keyed:
 
     def completions(self, run: Run, rows: Expr, completed: Sequence[int]) -> Expr:
         """For each possible pattern, the labels of its best assignment."""
-        run.compute([self.root, *(found for step in walk.walked(self.root) for found in step.inputs)])
+        steps = blocks(self.root, self.network, 0)
+        run.compute([self.root, *(found for step in steps for found in step.inputs)])
         word_bits = self.batch.binding.engine.tuning.word_bits
-        chosen, layout = walk.walk(run, self.root, walk.Choose(None), word_bits, run.rows(self.root))
+        chosen, layout = walk.walk(run, steps, walk.Choose(None), word_bits, run.rows(self.root))
         cells, joins = answers.labelled(run, chosen, layout, {v: completion_column(v) for v in completed})
         joins.append(join(rows, "p", [equal(column("r", "p"), layout.cell(self.row, "t"))]))
         return select({"pattern": column("pattern", "p"), **cells}, chosen.query, joins=joins)

@@ -1,0 +1,78 @@
+"""Exact draws: down the tree for what the evidence bears on, and from parents to children for the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+from sqlglot import exp
+
+from sqlve.compiler import walk
+from sqlve.compiler.layout import Layout
+from sqlve.compiler.run import Run
+from sqlve.compiler.semirings import Weights
+from sqlve.compiler.syntax import Expr, column, select
+from sqlve.inference.assignments import Walking, how_many
+from sqlve.inference.binding import Binding
+from sqlve.inference.execution import LiveRun
+from sqlve.inference.problem import Order, Problem, Task, ordered, simplified
+from sqlve.model import Model
+from sqlve.model.evidence import Observation
+from sqlve.planning.blocks import ancestral_blocks, detach_descendants
+from sqlve.planning.simplify import prune_barren
+from sqlve.planning.sparse import add_semi_joins
+from sqlve.planning.steps import Leaf, Op, Relation, Step, postorder, steps_of
+
+
+@dataclass
+class _Problem(Problem):
+    descendants: Sequence[tuple[int, Leaf]] = ()
+
+    def layout(self) -> Layout:
+        """The descendants meet in no tree, so they and their parents share bits with nothing they meet."""
+        apart = frozenset[int]().union(*(leaf.scope for _, leaf in self.descendants))
+        parents = apart.difference(child for child, _ in self.descendants)
+        clusters = [step.cluster | parents for step in reversed(steps_of(postorder([self.root])))]
+        return Layout.packed(self.network, [apart, *clusters], self.elimination.tuning.word_bits)
+
+
+class Sample(Walking):
+    def __init__(self, model: Model, n: int, seed: int | None = None) -> None:
+        super().__init__(model)
+        self.variables = tuple(model.variables)
+        self.task = Task(Op.SUM, Weights(), weighted=not model.has_costs)
+        self.policy = walk.Draw(how_many(n, "n"), Random(None if seed is None else how_many(seed, "seed")))
+
+    def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:
+        elimination, arithmetic = simplified(binding, self.task, evidence)
+        prune_barren(whole := binding.network(evidence), ())
+        network = elimination.network
+        self._descendants = detach_descendants(network, whole.pruned)
+        drawn = {child for child, _ in self._descendants}
+        elimination = replace(elimination, ops={v: op for v, op in elimination.ops.items() if v not in drawn})
+        found = ordered(self.model, elimination, self.task, order)
+        add_semi_joins(found[1], network, elimination.tuning)
+        return [
+            _Problem(
+                binding,
+                evidence,
+                elimination,
+                arithmetic,
+                *found,
+                order == "auto",
+                descendants=self._descendants,
+            )
+        ]
+
+    def steps(self, run: Run, root: Relation) -> list[Step]:
+        later = ancestral_blocks(self._descendants, run.network, self.block_cells(run))
+        return [*super().steps(run, root), *later]
+
+    def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
+        rows, by_draw = query.args["from_"].this, [column("draw", "t")]
+        if isinstance(run, LiveRun) and run.engine.dialect.name == "duckdb" and not query.args.get("joins"):
+            # Keys sort far quicker than labels, and this engine keeps the order of a subquery.
+            query.set("from_", select({}, select({}, rows, order=by_draw)).args["from_"])
+            query.set("limit", None)
+            return query
+        query.set("order", exp.Order(expressions=by_draw))
+        return query
