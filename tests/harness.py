@@ -96,13 +96,12 @@ def arrow(table, domains):
     return pa.table(columns)
 
 
-def build_factor(described, domains, name, source="arrow", connection=None):
+def build_factor(described, domains, name, source="arrow", bench=None):
     if described.kind == "where":
         return Factor.where(predicate(described.formula), name=name)
     rows = arrow(described, domains)
     if source in ("table", "sql"):
-        connection.execute(f"DROP TABLE IF EXISTS {name}")
-        connection.from_arrow(rows).create(name)
+        bench.store(name, rows)
         rows = name if source == "table" else sqlve.sql(f"SELECT * FROM {name}")
     elif source != "arrow":
         rows = rows.to_pandas() if source == "pandas" else pl.from_arrow(rows)
@@ -131,11 +130,11 @@ def listed_states(network, name):
     }
 
 
-def build_model(case, connection, over=None):
+def build_model(case, bench, over=None):
     network, built = case.network, {}
     for at, (described, source) in enumerate(zip(network.factors, case.sources)):
         if id(described) not in built:
-            built[id(described)] = build_factor(described, network.domains, f"f{at}", source, connection)
+            built[id(described)] = build_factor(described, network.domains, f"f{at}", source, bench)
     domains = {
         name: states
         for name, states in network.domains.items()
@@ -177,6 +176,10 @@ def by_key(rows):
 class Bench:
     """One connection and one engine for all tests, since connecting costs as much as a question."""
 
+    only_scripts = False
+    script_errors = (duckdb.InvalidInputException,)
+    """What a script raises when one of its checks fails."""
+
     def __init__(self, connection, engine):
         self.connection, self.engine, self.usual = connection, engine, engine.tuning
 
@@ -185,7 +188,13 @@ class Bench:
         return self.engine
 
     def script(self, model, verb, *args, **options):
-        plan = sqlve.explain(model, verb, *args, **{"engine": self.tuned("default")} | options)
+        return self.run(sqlve.explain(model, verb, *args, **{"engine": self.tuned("default")} | options))
+
+    def store(self, name, rows):
+        self.connection.execute(f"DROP TABLE IF EXISTS {name}")
+        self.connection.from_arrow(rows).create(name)
+
+    def run(self, plan):
         # A cursor sees the user's tables but none of the engine's temporary ones.
         with self.connection.cursor() as cursor:
             return cursor.execute(plan.to_sql("duckdb")).fetchall()
@@ -196,9 +205,9 @@ class Question:
 
     def __init__(self, bench, case, over=None):
         self.bench, self.case, self.network = bench, case, case.network
-        self.model = build_model(case, bench.connection, over)
+        self.model = build_model(case, bench, over)
         self.found = oracle.solutions(case.network, case.evidence)
-        self.exported = case.layout == "script"
+        self.exported = case.layout == "script" or bench.only_scripts
         order, engine = build_order(case, self.model), bench.tuned(case.layout)
         self.options = {"evidence": case.evidence, "order": order, "engine": engine}
 
@@ -256,7 +265,7 @@ class Question:
         except sqlve.InputError as error:
             assert "bound" in str(error)
             return True
-        except (sqlve.Impossible, duckdb.InvalidInputException):
+        except (sqlve.Impossible, *self.bench.script_errors):
             pass
         return False
 
@@ -264,9 +273,10 @@ class Question:
         """Whether there is no solution, in which case the verb must say so and blame the right parts."""
         if self.found:
             return False
-        errors = (sqlve.Impossible, duckdb.InvalidInputException) if self.exported else sqlve.Impossible
+        errors = (sqlve.Impossible, *self.bench.script_errors) if self.exported else sqlve.Impossible
         with pytest.raises(errors) as caught:
             self.ask(verb, *args, **options)
+        assert isinstance(caught.value, sqlve.Impossible) or "no assignment" in str(caught.value)
         unbounded = replace(self.network, upper_bound=None)
         if not self.exported and not oracle.solutions(unbounded, self.case.evidence):
             self.check_conflict(unbounded, caught.value.conflict)

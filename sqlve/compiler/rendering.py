@@ -66,7 +66,10 @@ class _Rewriter:
             return self._select(built)
         if isinstance(built, exp.Subquery | exp.CTE) and self.dialect.inlines_subqueries:
             _fence(built.this)
-        if isinstance(built, exp.Not) and isinstance(built.this, exp.Is):
+        if self.pretty and isinstance(built, exp.Paren | exp.Subquery) and _is_operand(node):
+            if len(text := self._text(built)) < 90:  # sqlglot would spread it over lines
+                return self._verbatim(text)
+        elif isinstance(built, exp.Not) and isinstance(built.this, exp.Is):
             if isinstance(built.this.expression, exp.Null):
                 return exp.Is(this=built.this.this, expression=exp.Var(this="NOT NULL"))
         elif isinstance(built, exp.Cast):
@@ -134,7 +137,13 @@ class _Rewriter:
             rows[1:] = [[_plain_number(cell) for cell in row] for row in rows[1:]]
             rows[0] = [self._collated(cell) if cell.is_string else cell for cell in rows[0]]
         alias = self.visit(node.args.get("alias"))
-        return exp.Values(expressions=[exp.Tuple(expressions=row) for row in rows], alias=alias)
+        listed = exp.Values(expressions=[exp.Tuple(expressions=row) for row in rows], alias=alias)
+        if not self.pretty or not alias.name or self.dialect.name == "bigquery":  # which has no VALUES
+            return listed
+        lines = ",\n".join(f"  {self._verbatim(self._text(row)).this}" for row in listed.expressions)
+        return exp.Table(
+            this=exp.Var(this=f"(VALUES\n{lines}\n) AS {self._verbatim(self._text(alias)).this}")
+        )
 
     def _collated(self, text: Expr) -> Expr:
         if not self.dialect.byte_order:
@@ -198,6 +207,10 @@ def _name_and_arguments(function: exp.Func) -> tuple[str, list[Expr]]:
     given = [function.args.get(key) for key in function.arg_types]
     flat = [item for found in given for item in (found if isinstance(found, list) else [found])]
     return name, [item for item in flat if isinstance(item, exp.Expr)]
+
+
+def _is_operand(node: Expr) -> bool:
+    return isinstance(node, exp.Paren) or isinstance(node.parent, exp.Binary | exp.Func | exp.Alias)
 
 
 def _plain_number(node: Expr) -> Expr:

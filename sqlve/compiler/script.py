@@ -1,118 +1,239 @@
-"""A plan as a script that a person can read, and that runs with no Python."""
+"""A plan as SQL that a person can read, and that runs with no Python."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
 from sqlglot import exp
 
 from sqlve.compiler.catalog import Catalog
+from sqlve.compiler.dialects import get_dialect
+from sqlve.compiler.exports import Definition, Export, Role
 from sqlve.compiler.layout import Layout
 from sqlve.compiler.lowering import Filter, lower_step
 from sqlve.compiler.numbers import Numbers
 from sqlve.compiler.run import Run
-from sqlve.compiler.sources import Source, scan
-from sqlve.compiler.syntax import Expr, call, column, fill, literal, select, table, values
+from sqlve.compiler.sources import Check, Source, scan
+from sqlve.compiler.syntax import (
+    Expr,
+    aliased,
+    all_of,
+    cast,
+    column,
+    distinct_names,
+    fill,
+    literal,
+    select,
+    table,
+    union_all,
+    values,
+)
+from sqlve.compiler.tidying import rebuilt
 from sqlve.compiler.views import View, convert_value
 from sqlve.errors import InputError, listing
 from sqlve.model import Rows, Stored
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step, postorder
 
-DIALECTS = ("duckdb",)
+UNITED_AT_ONCE = 32  # Trino and BigQuery limit the parts of a statement
 _VERBS = {Op.SUM: "sum out", Op.MAX: "maximize over", Op.MIN: "minimize over"}
 
 
 class Script(Catalog):
-    """The statements so far. Every table that it makes is temporary, and its name starts with `sqlve_`."""
+    """The tables that lead to an answer, each defined by one query."""
 
     def __init__(self, dialect: str, title: str) -> None:
-        if dialect not in DIALECTS:
-            raise InputError(f"there is no dialect {dialect!r}; use {listing(DIALECTS)}")
         super().__init__()
-        self.dialect = dialect
-        self._parts = [_comment(title)]
-        self._names: set[str] = set()
-        self._held: dict[str, str] = {}
-        self._raw: dict[Rows, Expr] = {}
-        self._checked: set[Source] = set()
+        self.dialect, self.title = get_dialect(dialect), title
+        self._defined: dict[str, Definition] = {}
+        self._keys = (f"sqlve_{number}" for number in count())
+        self._united: dict[str, tuple[list[Expr], list[Expr]]] = {}
+        self._known: dict[object, Expr] = {}
+        self._tested: set[str] = set()
 
-    def add(self, statement: Expr, comment: str = "") -> None:
-        text = statement.sql(self.dialect, pretty=True, max_text_width=100)
-        self._parts.append(f"{_comment(comment)}\n{text};" if comment else f"{text};")
+    def create(self, query: Expr, name: str, comment: str, role: Role = Role.TABLE) -> exp.Table:
+        key = next(self._keys)
+        self._defined[key] = Definition(key, name, query, comment, role)
+        return table(key)
 
-    def create(self, query: Expr, name: str, comment: str, kind: str = "TABLE") -> exp.Table:
-        base = unique = "sqlve_" + re.sub(r"[^a-z0-9]+", "_", name.lower())[:40].strip("_")
-        while unique in self._names:
-            unique = f"{base}_{len(self._names) + len(unique) - len(base)}"
-        self._names.add(unique)
-        self._held[unique] = kind
-        temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
-        self.add(
-            exp.Create(this=table(unique), kind=kind, replace=True, properties=temporary, expression=query),
-            comment,
-        )
-        return table(unique)
+    def append(self, target: Expr, query: Expr, comment: str) -> None:
+        """Add rows to a table that nothing has read yet. Its definition becomes a union."""
+        whole = self._defined.pop(target.name)
+
+        def part(rows: Expr, comment: str) -> Expr:
+            plain = isinstance(rows, exp.Select) and not (rows.args.get("order") or rows.args.get("limit"))
+            return (
+                rows if plain and not comment else select({}, self.create(rows, "part", comment, Role.VIEW))
+            )
+
+        if whole.key not in self._united:
+            limit = whole.query.args.get("limit")
+            is_empty = limit is not None and limit.expression.name == "0"
+            self._united[whole.key] = [], [] if is_empty else [part(whole.query, whole.comment)]
+            whole.comment = whole.comment if is_empty else "Gather the parts"
+        stored, parts = self._united[whole.key]
+        if len(parts) == UNITED_AT_ONCE:
+            stored.append(select({}, self.create(union_all(parts), whole.name, whole.comment)))
+            parts.clear()
+        parts.append(part(query, comment))
+        whole.query = union_all([*stored, *parts])
+        self._defined[whole.key] = whole
 
     def fail_if(self, rows: Expr, message: str) -> None:
         """Stop the script if the query has rows."""
-        self.create(
-            select({"failed": call("ERROR", literal(message))}, rows, limit=1), "check", f"Stop if: {message}"
-        )
+        self.stop_on([(exp.Exists(this=rows), message)], "check", f"Stop if {message}")
 
-    def text(self, answer: Expr) -> str:
-        """The whole script. What the answer does not read is dropped before it."""
-        needed = {found.name for found in answer.find_all(exp.Table)}
-        if any(self._held.get(name) == "VIEW" for name in needed):
-            answer = select({}, self.create(answer, "answer", "The answer"))
-            needed = {found.name for found in answer.find_all(exp.Table)}
-        drops = [f"DROP {kind} {name};" for name, kind in reversed(self._held.items()) if name not in needed]
-        if drops:
-            self._parts.append("\n".join(["-- Clean up", *drops]))
-        self.add(answer, "The answer")
-        return "\n\n".join(self._parts) + "\n"
+    def stop_on(self, faults: Iterable[tuple[Expr, str]], name: str, comment: str) -> None:
+        """Stop the script with the message of the first condition that holds."""
+        cases = []
+        for condition, message in faults:
+            if (text := condition.sql("duckdb")) not in self._tested:  # a table may serve many factors
+                self._tested.add(text)
+                cases.append(exp.If(this=condition, true=literal(f"sqlve: {message}")))
+        if cases:
+            # The message is a column, because PostgreSQL would raise a constant one while it plans.
+            found = select({"fault": exp.Case(ifs=cases)})
+            failing = fill(
+                "SELECT ERROR(fault) AS failed FROM :found AS t WHERE fault IS NOT NULL", found=found
+            )
+            self.create(failing, name, comment, Role.CHECK)
 
     def check(self, source: Source) -> None:
         """The rows may have changed since the script was written, so it checks them itself."""
-        if source in self._checked:
+        if (source, "checked") in self._known:
             return
-        self._checked.add(source)
-        raw = self.raw(source)
+        raw = self._known[source, "checked"] = self.raw(source)
         checks = [check for check, _ in source.row_checks(raw)]
         checks += [] if source.merges_repeats else [source.repeated_keys(raw)]
-        for check in [*checks, *source.outside(raw, self.states)]:
-            self.fail_if(check.query, f"{source.factor} {check.fault.value}")
-        for check in (
-            () if source.child is None else source.conditional_checks(self.sums(source), self.states)
-        ):
-            self.fail_if(check.query, f"{source.factor} {check.fault.value}")
+        checks += source.outside(raw, self.states)
+        name, factor = f"check_{_short_name(source)}", source.factor
+
+        def fault(check: Check) -> tuple[Expr, str]:
+            return exp.Exists(this=check.query), f"{factor} {check.fault.value}"
+
+        self.stop_on(map(fault, checks), name, f"Stop if {factor} has a bad row")
+        if source.child is not None:
+            checks = list(source.conditional_checks(self.sums(source), self.states))
+            self.stop_on(
+                map(fault, checks), f"{name}_sums", f"Stop unless {factor} is a conditional distribution"
+            )
+
+    def export(self, answer: Expr) -> Export:
+        """The answer reads the checks: some clients go on after an error, and an unread CTE is not run."""
+        checks = [table(found.key) for found in self._defined.values() if found.role is Role.CHECK]
+        while len(checks) > 1:
+            first = union_all([select({"failed": column("failed")}, t) for t in checks[:UNITED_AT_ONCE]])
+            note = "Empty, and it exists only if every check has passed"
+            checks = [*checks[UNITED_AT_ONCE:], self.create(first, "checks", note, Role.CHECK)]
+        if checks:
+            passed = fill("(SELECT COUNT(failed) FROM :checks AS c) = 0", checks=checks[0])
+            answer = rebuilt(answer, lambda _: None) if isinstance(answer, exp.Select) else select({}, answer)
+            where = answer.args.get("where")
+            answer.set("where", exp.Where(this=all_of([where.this, passed] if where else [passed])))
+        return Export(self.dialect, self.title, self._defined, answer)
+
+    def text(self, answer: Expr) -> str:
+        """The whole script."""
+        return self.export(answer).script()
+
+    def select(self, answer: Expr) -> str:
+        return self.export(answer).select()
 
     def raw(self, source: Source) -> Expr:
         origin = source.factor.source
         if isinstance(origin, Stored):
             return scan(origin)
         assert isinstance(origin, Rows)
-        if origin not in self._raw:
-            self._raw[origin] = self.upload(with_labels(origin), "rows")
-        return self._raw[origin]
+        if origin not in self._known:
+            rows = self.upload(with_labels(origin), "rows")
+            self._known[origin] = self._named(rows, source, "", f"The rows of {source.factor}")
+        return self._known[origin]
 
     def listed(self, source: Source) -> Expr:
         return source.listed(self.raw(source), self.states, repeats=True)
 
+    def sums(self, source: Source) -> Expr:
+        comment = f"The total of {source.factor} for each combination of parents"
+        return self._named(super().sums(source), source, "sums", comment)
+
+    def prepared(self, source: Source) -> Expr:
+        held = super().prepared(source)
+        if source.child is None and not source.merges_repeats:  # too short to deserve a name
+            return self._defined[held.name].query
+        how = "with each key once" if source.child is None else "normalized"
+        return self._named(held, source, "rows", f"The rows of {source.factor}, {how}")
+
+    def _named(self, held: Expr, source: Source, suffix: str, comment: str) -> Expr:
+        """Give a table the user's own column names, and read it back under those that `Source` uses."""
+        if held.name not in self._known:
+            found, factor = self._defined[held.name], source.factor
+            assert isinstance(found.query, exp.Select)
+            inner = found.query.args["from_"].this if found.query.is_star else None
+            own = inner.alias_column_names if inner else found.query.named_selects
+            wanted = [*factor.columns, factor.value or "v"]
+            theirs = (
+                distinct_names(wanted, ["d", "total", "valid"]) if len(set(wanted)) == len(wanted) else {}
+            )
+            real = dict(zip([*source.names, "v"], theirs.values()))
+            cells = (
+                [column(name, "t") for name in own] if inner else [c.unalias() for c in found.query.selects]
+            )
+            found.query.set("expressions", aliased({real.get(n, n): cell for n, cell in zip(own, cells)}))
+            found.name, found.comment = f"{_short_name(source)}_{suffix}", comment
+            self._known[held.name] = select({name: column(real.get(name, name), "t") for name in own}, held)
+        return self._known[held.name]
+
+    def states(self, domain: Domain) -> Expr:
+        held = super().states(domain)
+        if isinstance(held, exp.Table) and domain.columns:
+            listed = [
+                f"{_short_name(source)}.{source.factor.columns[index]}"
+                for source, index in domain.columns
+                if isinstance(source, Source)
+            ]
+            self._defined[held.name].comment = f"The states in {listing(dict.fromkeys(listed))}"
+        return held
+
     def hold(self, query: Expr, name: str, small: bool) -> Expr:
-        return self.create(query, name, "", "TABLE" if small else "VIEW")
+        if (key := (name, query.sql("duckdb"))) not in self._known:
+            self._known[key] = self.create(query, name, "", Role.TABLE if small else Role.VIEW)
+        return self._known[key]
+
+    def table(self, leaf: Leaf, network: Network, names: Sequence[str]) -> Expr:
+        rows = leaf.table
+        if (
+            not isinstance(rows, Rows)
+            or len(rows)
+            or not all(network.domains[v].labels for v in leaf.variables)
+        ):
+            return super().table(leaf, network, names)
+        # A row that is filtered out gives the columns their types.
+        cells = {name: literal(network.label(v, 0)) for name, v in zip(names, leaf.variables)}
+        numbers = {names[-1]: cast(literal(1), "INT"), "d": cast(literal(1), "INT")}
+        return select({}, select(numbers | cells), where=[exp.false()])
 
     def upload(self, data: Mapping[str, Any], name: str | None) -> Expr:
         cells = [found.tolist() if isinstance(found, np.ndarray) else found for found in data.values()]
         rows = values(list(data), zip(*cells))
         if not cells[0]:
-            rows = select(dict.fromkeys(data, exp.Null()), where=[exp.false()])
+            kinds = {
+                key: "INT" if isinstance(found, np.ndarray) else "VARCHAR" for key, found in data.items()
+            }
+            rows = select({key: cast(exp.Null(), kind) for key, kind in kinds.items()}, where=[exp.false()])
+            return rows if name is None else self.create(rows, name, "")
         return rows if name is None else self.create(select({}, rows), name, "")
 
     def coded(self, domain: Domain) -> bool:
         return False
+
+
+def _short_name(source: Source) -> str:
+    origin = source.factor.source
+    if isinstance(origin, Stored) and origin.kind == "table":
+        return scan(origin).name
+    return "_".join(source.factor.scope[:3]) or "table"
 
 
 def with_labels(rows: Rows) -> dict[str, Any]:
@@ -126,11 +247,6 @@ def with_labels(rows: Rows) -> dict[str, Any]:
     }
 
 
-def _comment(text: str) -> str:
-    """Names may hold anything, so all that could end a comment is spelled out."""
-    return "-- " + "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
 class ScriptRun(Run):
     """A table for each factor and each bucket, with real names and labels."""
 
@@ -138,6 +254,15 @@ class ScriptRun(Run):
         super().__init__(script, Layout.readable(network, numbers.name), numbers)
         self.script = script
         self._views: dict[Relation, View] = {}
+        dialect = script.dialect
+        if int(numbers.type.partition(",")[2].rstrip(")") or 0) > dialect.sum_places:
+            raise InputError(
+                f"{dialect.title} rounds sums of costs with more than {dialect.sum_places} decimal places; "
+                "round the costs, or scale them to integers"
+            )
+        if dialect.hides_overflow and numbers.type != "DOUBLE":
+            lax = select({"one": literal(1)}, where=[exp.Var(this=dialect.hides_overflow)])
+            script.fail_if(lax, "an overflow would go unnoticed; SET spark.sql.ansi.enabled = true")
 
     def compute(self, targets: Iterable[Relation]) -> None:
         relations = postorder(targets, self._views)
@@ -163,7 +288,11 @@ class ScriptRun(Run):
         view.query.set("expressions", select({**keys, self.layout.value: value}).expressions)
         named = [leaf.child] if leaf.child is not None else leaf.variables[:3]
         name = "_".join(["factor", *(self.network.names[variable] for variable in named)])
-        stored = self.script.create(view.query, name, str(leaf.origin), "VIEW" if leaf.in_place else "TABLE")
+        role = Role.VIEW if leaf.in_place else Role.TABLE
+        origin = (
+            f"The states of {self.network.names[leaf.variables[0]]}" if leaf.table is None else leaf.origin
+        )
+        stored = self.script.create(view.query, name, str(origin), role)
         return replace(view, query=stored, numbers=self.numbers)
 
     def _step(self, step: Step) -> View:
@@ -194,7 +323,7 @@ class ScriptRun(Run):
         return self.script.create(query, name, comment)
 
     def append(self, table: Expr, query: Expr, comment: str) -> None:
-        self.script.add(exp.Insert(this=table, expression=query), comment)
+        self.script.append(table, query, comment)
 
     def discard(self, tables: Sequence[Expr]) -> None:
         """The script drops its tables at the end."""
@@ -203,7 +332,7 @@ class ScriptRun(Run):
         self.script.fail_if(query, message)
 
     def require_rows(self, query: Expr) -> None:
-        count = select({"n": fill("COUNT(*)")}, query)
-        self.script.fail_if(
-            select({"n": column("n")}, count, where=[fill("n = 0")]), "no assignment is possible"
+        none = exp.Not(this=exp.Exists(this=select({"one": literal(1)}, query)))
+        self.script.stop_on(
+            [(none, "no assignment is possible")], "check_possible", "Stop if no assignment is possible"
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from sqlve.engines.driver import Driver
+from sqlve.engines.driver import Driver, size_in_bytes
 from sqlve.engines.duck import Duck
 from sqlve.engines.engine import Engine
 from sqlve.errors import InputError
@@ -43,7 +43,7 @@ def connect(
     ...     engine.connection.sql("SELECT 42").fetchall()
     [(42,)]
     """
-    kind, disk = _kind(target), None if max_disk is None else _bytes(max_disk, "max_disk")
+    kind, disk = _kind(target), None if max_disk is None else size_in_bytes(max_disk, "max_disk")
     options = {
         "memory_limit": memory_limit,
         "threads": threads,
@@ -104,19 +104,10 @@ def _warehouse(
         raise InputError(f"{error}; install it with: pip install 'sqlve[{kind}]'") from None
     settings = {}
     if memory_limit is not None:  # a join and an aggregate may each take twice work_mem
-        settings["work_mem"] = f"{max(64, _bytes(memory_limit, 'memory_limit') / 4096):.0f}kB"
+        settings["work_mem"] = f"{max(64, size_in_bytes(memory_limit, 'memory_limit') / 4096):.0f}kB"
     if threads is not None:
         settings["max_parallel_workers_per_gather"] = str(threads - 1)
     return Postgres(target, scratch, settings)
-
-
-def _bytes(size: float | str, name: str) -> float:
-    if not isinstance(size, str):
-        return size
-    found = re.fullmatch(r"\s*(\d+\.?\d*)\s*([KMGT]?)(I?)B?\s*", size.upper())
-    if not found:
-        raise InputError(f"{name} must be bytes or a size such as '20GB', not {size!r}")
-    return float(float(found[1]) * (1024 if found[3] else 1000) ** " KMGT".index(found[2] or " "))
 
 
 _defaults: dict[int, Engine] = {}

@@ -1,6 +1,7 @@
 """What an engine needs from a database's client library."""
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -37,6 +38,9 @@ class Driver(ABC):
 
     def free_disk(self) -> float:
         """The bytes that intermediate tables may take. A server does not tell."""
+        return float("inf")
+
+    def memory(self) -> float:
         return float("inf")
 
     def configure(self, name: str, value: str | int) -> None:
@@ -106,3 +110,12 @@ class Driver(ABC):
     @abstractmethod
     def close(self, names: Sequence[str]) -> None:
         """Drop the scratch tables that are left, and close the connection or hand it back as it was."""
+
+
+def size_in_bytes(size: float | str, name: str) -> float:
+    if not isinstance(size, str):
+        return size
+    found = re.fullmatch(r"\s*(\d+\.?\d*)\s*([KMGTP]?)(I?)(?:B|BYTES)?\s*", size.upper())
+    if not found:
+        raise InputError(f"{name} must be bytes or a size such as '20GB', not {size!r}")
+    return float(float(found[1]) * (1024 if found[3] else 1000) ** " KMGTP".index(found[2] or " "))

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from sqlve.compiler.dialects import DUCKDB
 from sqlve.compiler.syntax import literal
-from sqlve.engines.driver import Driver, FileKind, Trouble
+from sqlve.engines.driver import Driver, FileKind, Trouble, size_in_bytes
 from sqlve.engines.worker import Worker
 from sqlve.errors import InputError
 from sqlve.planning.costs import Tuning
@@ -67,6 +67,10 @@ class Duck(Driver):
 
     def free_disk(self) -> float:
         return 0.8 * shutil.disk_usage(self._spill_folder or tempfile.gettempdir()).free
+
+    def memory(self) -> float:
+        limit = self.setting("memory_limit")
+        return size_in_bytes(limit, "memory_limit") if limit[0].isdigit() else float("inf")
 
     def diagnose(self, error: Exception) -> tuple[Trouble, str]:
         if isinstance(error, duckdb.OutOfMemoryException):
@@ -145,4 +149,6 @@ def _open(target: str | os.PathLike[str] | None) -> duckdb.DuckDBPyConnection:
     except duckdb.Error as error:
         raise InputError(f"cannot open {path}: {error}") from None
     connection.execute("SET enable_progress_bar = false")
+    # A sum over up to 262,144 states then needs no hash table, which takes a quarter off its time.
+    connection.execute("SET perfect_ht_threshold = 18")
     return connection

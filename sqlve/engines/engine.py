@@ -57,6 +57,12 @@ class Engine:
         """The bytes that intermediate tables may take."""
         return self.driver.free_disk() if self._max_disk is None else self._max_disk
 
+    @property
+    def memory(self) -> float:
+        """The bytes of memory that a statement may use. A server spills as it sees fit."""
+        with self._running("start"):
+            return self.driver.memory()
+
     def configure(self, name: str, value: str | int) -> None:
         """Change one of DuckDB's settings until the engine closes."""
         with self._running("configure"):

@@ -82,6 +82,8 @@ def _table(data: Mapping[str, Any]) -> pa.Table:
 
 
 def _arrow(cells: Any) -> pa.Array:
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        return cells
     if isinstance(cells, np.ndarray) and cells.dtype != object:
         return pa.array(cells)
     try:

@@ -1,12 +1,16 @@
 """What `explain` returns: the plan as a person reads it, and as SQL."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
+from pathlib import Path
 
+from sqlve.compiler.exports import Export
 from sqlve.compiler.script import Script, ScriptRun
 from sqlve.compiler.sources import Source
 from sqlve.errors import listing
+from sqlve.inference.dbt import write_models
 from sqlve.inference.execution import Timing
 from sqlve.inference.problem import Problem
 from sqlve.inference.questions import Question
@@ -95,13 +99,45 @@ class Plan:
         ]
 
     def to_sql(self, dialect: str = "duckdb") -> str:
-        """A script that runs alone. Its last statement returns the answer."""
+        """A script that runs alone. Its last statement returns the answer.
+
+        The dialects are duckdb, postgres, spark, databricks, trino, snowflake and bigquery.
+        """
+        return self._exported(dialect).script()
+
+    def to_statements(self, dialect: str = "duckdb") -> list[str]:
+        """The same script, for a client that takes one statement at a time."""
+        return self._exported(dialect).statements()
+
+    def to_select(self, dialect: str = "duckdb") -> str:
+        """One SELECT that can be a view. A plan with too many steps for that raises `TooLarge`.
+
+        >>> import duckdb, sqlve
+        >>> duckdb.sql(sqlve.explain(unlike, "count").to_select()).fetchall()
+        [(6,)]
+        """
+        return self._exported(dialect).select()
+
+    def to_dbt(
+        self,
+        folder: str | os.PathLike[str],
+        name: str = "answer",
+        dialect: str = "duckdb",
+        refs: Iterable[str] = (),
+    ) -> list[Path]:
+        """Write a dbt model for each step, and the model `name` for the answer.
+
+        `refs` lists the source tables that are themselves models of the dbt project.
+        """
+        return write_models(folder, name, self._exported(dialect).dbt(name, refs))
+
+    def _exported(self, dialect: str) -> Export:
         script = Script(dialect, self._title)
         for source in self._problem.binding.sources.values():
             assert isinstance(source, Source)
             script.check(source)
         solved = [(ScriptRun(script, p.network, p.arithmetic.exported), p.buckets()) for p in self._problems]
-        return script.text(self._question.answer(solved))
+        return script.export(self._question.answer(solved))
 
     def __repr__(self) -> str:
         network, elimination = self._network, self._problem.elimination
