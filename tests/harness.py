@@ -13,6 +13,8 @@ import pytest
 
 import sqlve
 from sqlve import Factor, Model
+from sqlve.compiler.syntax import select
+from sqlve.engines import Scratch
 
 LAYOUTS = {
     "default": {},
@@ -96,12 +98,26 @@ def arrow(table, domains):
     return pa.table(columns)
 
 
-def build_factor(described, domains, name, source="arrow", bench=None):
+def store(connection, name, rows):
+    """Make rows a table of the user's, in any engine."""
+    if isinstance(connection, duckdb.DuckDBPyConnection):
+        connection.execute(f"DROP TABLE IF EXISTS {name}")
+        connection.from_arrow(rows).create(name)
+        return
+    with sqlve.connect(connection) as engine, Scratch(engine) as scratch:
+        held = scratch.upload(dict(zip(rows.column_names, rows)))
+        engine.save(select({}, held), name, overwrite=True)
+    if engine.dialect.byte_order:  # a user's text has the database's own collation
+        for field in (field for field in rows.schema if field.type == pa.string()):
+            connection.execute(f"ALTER TABLE {name} ALTER {quoted(field.name)} TYPE text")
+
+
+def build_factor(described, domains, name, source="arrow", connection=None):
     if described.kind == "where":
         return Factor.where(predicate(described.formula), name=name)
     rows = arrow(described, domains)
     if source in ("table", "sql"):
-        bench.store(name, rows)
+        store(connection, name, rows)
         rows = name if source == "table" else sqlve.sql(f"SELECT * FROM {name}")
     elif source != "arrow":
         rows = rows.to_pandas() if source == "pandas" else pl.from_arrow(rows)
@@ -130,11 +146,11 @@ def listed_states(network, name):
     }
 
 
-def build_model(case, bench, over=None):
+def build_model(case, connection, over=None):
     network, built = case.network, {}
     for at, (described, source) in enumerate(zip(network.factors, case.sources)):
         if id(described) not in built:
-            built[id(described)] = build_factor(described, network.domains, f"f{at}", source, bench)
+            built[id(described)] = build_factor(described, network.domains, f"f{at}", source, connection)
     domains = {
         name: states
         for name, states in network.domains.items()
@@ -190,10 +206,6 @@ class Bench:
     def script(self, model, verb, *args, **options):
         return self.run(sqlve.explain(model, verb, *args, **{"engine": self.tuned("default")} | options))
 
-    def store(self, name, rows):
-        self.connection.execute(f"DROP TABLE IF EXISTS {name}")
-        self.connection.from_arrow(rows).create(name)
-
     def run(self, plan):
         # A cursor sees the user's tables but none of the engine's temporary ones.
         with self.connection.cursor() as cursor:
@@ -205,7 +217,7 @@ class Question:
 
     def __init__(self, bench, case, over=None):
         self.bench, self.case, self.network = bench, case, case.network
-        self.model = build_model(case, bench, over)
+        self.model = build_model(case, bench.connection, over)
         self.found = oracle.solutions(case.network, case.evidence)
         self.exported = case.layout == "script" or bench.only_scripts
         order, engine = build_order(case, self.model), bench.tuned(case.layout)

@@ -95,7 +95,7 @@ POSTGRES = Dialect(
         "APPROX_COUNT_DISTINCT": "COALESCE(CAST(2 + 3e9 / (2147483649 + MIN(HASH_RECORD(ROW($0))))"
         " AS BIGINT), 0)",
     },
-    {"HUGEINT": "NUMERIC", "BIGNUM": "NUMERIC"},
+    {"HUGEINT": "NUMERIC", "BIGNUM": "NUMERIC", "DECIMAL": "NUMERIC"},
     name_bytes=63,
     double_literals=False,
     byte_order="C",

@@ -13,6 +13,7 @@ import pyarrow as pa
 from sqlve.compiler.dialects import DUCKDB
 from sqlve.compiler.syntax import literal
 from sqlve.engines.driver import Driver, FileKind, Trouble, size_in_bytes
+from sqlve.engines.spilling import SpillFolder
 from sqlve.engines.worker import Worker
 from sqlve.errors import InputError
 from sqlve.planning.costs import Tuning
@@ -40,7 +41,7 @@ class Duck(Driver):
         self._worker = Worker(self.connection.interrupt)
         self._exposed: set[str] = set()
         self._settings: dict[str, Any] = {}
-        self._spill_folder: str | None = None
+        self._spill: SpillFolder | None = None
 
     def configure(self, name: str, value: str | int) -> None:
         before = self.setting(name)
@@ -55,18 +56,13 @@ class Duck(Driver):
 
     def spill_to(self, folder: str | os.PathLike[str] | None, max_disk: float | None) -> None:
         """Spill into a private folder, because DuckDB's own choice is the working directory."""
-        try:
-            self._spill_folder = os.path.abspath(tempfile.mkdtemp(prefix="sqlve-", dir=folder))
-        except OSError as error:
-            raise InputError(
-                f"cannot use {folder or 'the temporary folder'} for spilling: {error.strerror}"
-            ) from None
-        self.configure("temp_directory", self._spill_folder)
+        self._spill = SpillFolder(folder)
+        self.configure("temp_directory", str(self._spill.path))
         room = self.free_disk() if max_disk is None else min(max_disk, 2**62)
         self.configure("max_temp_directory_size", f"{room:.0f} bytes")
 
     def free_disk(self) -> float:
-        return 0.8 * shutil.disk_usage(self._spill_folder or tempfile.gettempdir()).free
+        return 0.8 * shutil.disk_usage(self._spill.path if self._spill else tempfile.gettempdir()).free
 
     def memory(self) -> float:
         limit = self.setting("memory_limit")
@@ -131,8 +127,8 @@ class Duck(Driver):
                     self._restore(name, before)
         else:
             self.connection.close()
-        if self._spill_folder:
-            shutil.rmtree(self._spill_folder, ignore_errors=True)
+        if self._spill:
+            self._spill.remove()
 
     def _restore(self, name: str, before: Any) -> None:
         # DuckDB rounds a size when it shows it, so a default is reset and not set.

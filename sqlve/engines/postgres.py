@@ -14,6 +14,7 @@ from psycopg.rows import tuple_row
 from pyarrow import csv
 from sqlglot import exp
 
+from sqlve.compiler.csv_files import MOST_PLACES
 from sqlve.compiler.dialects import POSTGRES
 from sqlve.compiler.sources import named_table
 from sqlve.compiler.syntax import Name, table
@@ -128,7 +129,14 @@ class Postgres(Driver):
     def describe(self, query: str) -> dict[str, str]:
         with self._cursor() as cursor:
             columns = cursor.execute(f"SELECT * FROM ({query}) AS t LIMIT 0").description or []
-        return {column.name: _type_name(column) for column in columns}
+            types = {column.name: _type_name(column) for column in columns}
+            for name in [name for name, kind in types.items() if kind == "DECIMAL"]:
+                # A plain NUMERIC has no scale. It never counts as an integer, since its rows may change.
+                quoted = self.sql(exp.to_identifier(name, quoted=True))
+                cursor.execute(f"SELECT GREATEST(MAX(MIN_SCALE({quoted})), 1) FROM ({query}) AS t")
+                places = cursor.fetchall()[0][0]
+                types[name] = f"DECIMAL(38,{places})" if places <= MOST_PLACES else "DOUBLE"
+        return types
 
     def _creating(self, name: str) -> str:
         return f"CREATE {'UNLOGGED' if self._schema else 'TEMPORARY'} TABLE {self._named(name)}"

@@ -10,10 +10,6 @@ from decimal import Decimal
 import servers
 from harness import Bench, literal
 
-from sqlve.compiler.syntax import select
-from sqlve.engines import Scratch
-
-
 READ = {
     "boolean": lambda text: text == "t",
     "integer": int,
@@ -34,10 +30,6 @@ class Warehouse(Bench):
         engine.tuning = replace(engine.tuning, levels=1, list_rows=0)
         return engine
 
-    def store(self, name, rows):
-        with Scratch(self.engine) as scratch:
-            self.engine.save(select({}, scratch.upload(dict(zip(rows.column_names, rows)))), name, True)
-
 
 class PostgresBench(Warehouse):
     script_errors = (ScriptFailed,)
@@ -45,13 +37,6 @@ class PostgresBench(Warehouse):
     def __init__(self, url, engine):
         super().__init__(engine.connection, engine)
         self.url = url
-
-    def store(self, name, rows):
-        """Text has the database's own collation, as in a user's table."""
-        super().store(name, rows)
-        for field in rows.schema:
-            if field.type == "string":
-                self.execute(f'ALTER TABLE {name} ALTER "{field.name}" TYPE text')
 
     def execute(self, statement):
         cursor = self.connection.execute(statement)
@@ -119,8 +104,8 @@ class TrinoBench(Bench):
     def execute(self, statement):
         return [tuple(map(_whole, row)) for row in self.trino.cursor().execute(statement).fetchall()]
 
-    def store(self, name, rows):
-        super().store(name, rows)
+    def _copy(self, name):
+        rows = self.connection.table(name).to_arrow_table()
         types = {kind[0]: kind[1] for kind in self.connection.execute(f"DESCRIBE {name}").fetchall()}
         self.execute(f"DROP TABLE IF EXISTS {name}")
         self.execute(f"CREATE TABLE {name} ({', '.join(f'{c} {kind}' for c, kind in types.items())})")
@@ -131,7 +116,11 @@ class TrinoBench(Bench):
             self.execute(f"INSERT INTO {name} VALUES ({'), ('.join(listed)})")
 
     def run(self, plan):
-        return [self.execute(statement) for statement in plan.to_statements("trino")][-1]
+        statements = plan.to_statements("trino")
+        for (name,) in self.connection.execute("SHOW TABLES").fetchall():
+            if any(f'FROM "{name}"' in text or f"FROM {name}" in text for text in statements):
+                self._copy(name)
+        return [self.execute(statement) for statement in statements][-1]
 
 
 class SelectBench(Bench):

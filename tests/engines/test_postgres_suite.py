@@ -5,8 +5,11 @@ from test_cluster_trees import *  # noqa: F403
 from test_constraints import *  # noqa: F403
 from test_costs import *  # noqa: F403
 from test_edge_cases import *  # noqa: F403
+from test_fit import *  # noqa: F403
 from test_properties import *  # noqa: F403
 from test_properties_trees import *  # noqa: F403
+from test_score import *  # noqa: F403
+from test_score_properties import *  # noqa: F403
 
 import sqlve
 from sqlve import Factor, Model
