@@ -46,6 +46,9 @@ def scan(stored: Stored) -> Expr:
         return named_table(stored.text)
     if stored.kind == "sql":
         return exp.Var(this=f"\n{stored.text}\n")  # the line break ends any comment
+    if stored.kind == "duckdb":
+        named = equal(exp.Var(this="table_name"), literal(stored.table))
+        return exp.Table(this=call("read_duckdb", literal(stored.text), named))
     if stored.kind == "parquet":
         return exp.Table(this=call("read_parquet", literal(stored.text)))
     return read_csv(stored.text)
@@ -72,6 +75,8 @@ class Source(Bound):
     domains: tuple[Domain, ...] = ()
     declared: tuple[bool, ...] = ()
     distinct: tuple[int, ...] = ()
+    scanned: Expr | None = None
+    """How a script selects the rows, if that took a look at the file."""
 
     def on(self, factor: Factor, domains: tuple[Domain, ...], declared: tuple[bool, ...]) -> "Source":
         """The same table, for variables with these domains."""

@@ -15,6 +15,7 @@ from sqlve.planning.schedule import BYTES_PER_ROW
 from sqlve.planning.steps import Op, Pick, Relation, Step, postorder, steps_of
 
 SURPRISE = 16
+GROUPING_BYTES = 24  # of memory for each value that a step groups, with some spilling
 WORTH_REPLANNING = 0.1  # seconds of work left
 
 
@@ -28,7 +29,6 @@ class AdaptiveRun(LiveRun):
     def compute(self, targets: Iterable[Relation]) -> None:
         wanted = list(targets)
         steps = steps_of(postorder(wanted))
-        largest = max((step.rows for step in steps if not isinstance(step, Pick)), default=0)
         try:
             if wanted == [self.problem.root] and self.problem.searched and steps:
                 self._replanning(wanted[0])
@@ -37,8 +37,9 @@ class AdaptiveRun(LiveRun):
         except TooLarge as error:
             if isinstance(error, TooMuchWork) or self.problem.on_trial:
                 raise
-            largest = max([largest, *(step.rows for step in steps if not isinstance(step, Pick))])
-            self._in_slices(wanted, min(largest / 4, self.engine.max_disk / (8 * BYTES_PER_ROW)), error)
+            largest = max((step.rows for step in steps if not isinstance(step, Pick)), default=0)
+            room = min(self.engine.memory / GROUPING_BYTES, self.engine.max_disk / (8 * BYTES_PER_ROW))
+            self._in_slices(wanted, min(largest / 2, room), error)
 
     def _replanning(self, root: Relation) -> None:
         """The upward pass alone, with the rest planned afresh after a message far from its estimate."""

@@ -5,13 +5,13 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from sqlve.compiler import csv_files
 from sqlve.compiler.catalog import Catalog
 from sqlve.compiler.script import with_labels
 from sqlve.compiler.sources import Check, Source, scan
 from sqlve.compiler.syntax import Expr, Name, cast, column, columns, fill, select
 from sqlve.engines import Scratch
 from sqlve.errors import EngineError, InputError, unknown
+from sqlve.inference.csv_tables import CsvTable
 from sqlve.model import Factor, Kind, Rows, Stored
 from sqlve.model.faults import EXAMPLES
 from sqlve.planning.network import Domain
@@ -44,6 +44,7 @@ class LiveCatalog(Catalog):
         self.scratch, self.engine = scratch, scratch.engine
         self._opened: dict[object, tuple[Expr, dict[str, str]]] = {}
         self._profiled: dict[object, Source] = {}
+        self._csv: dict[object, CsvTable] = {}
 
     def raw(self, source: Source) -> Expr:
         return self._opened[source.factor.source][0]
@@ -57,16 +58,21 @@ class LiveCatalog(Catalog):
     def coded(self, domain: Domain) -> bool:
         return domain.coded
 
-    def open(self, origin: Stored | Rows, owner: object) -> tuple[Expr, dict[str, str]]:
+    def open(self, origin: Stored | Rows, owner: Factor) -> tuple[Expr, dict[str, str]]:
         """A source as something to select from, and the type of each of its columns."""
         if origin not in self._opened:
+            if isinstance(origin, Stored) and origin.kind == "csv":
+                self._csv[origin] = CsvTable(self.engine, origin.text, [*owner.columns, owner.value or ""])
+            csv = self._csv.get(origin)
             try:
                 raw = scan(origin) if isinstance(origin, Stored) else self.scratch.upload(with_labels(origin))
                 if isinstance(origin, Stored) and origin.kind in ("csv", "sql"):
                     # Text is slow to parse, and a query may not give the same rows twice.
-                    raw = self.scratch.create(select({}, raw), f"reading {origin}")
+                    raw = self.scratch.create(csv.rows if csv else select({}, raw), f"reading {origin}")
                 self._opened[origin] = raw, self.engine.describe(select({}, raw), f"reading {origin}")
             except EngineError as error:
+                if csv:
+                    raise csv.unreadable(error) from None
                 reason = str(error.__cause__).split("\n\nLINE")[0]
                 raise InputError(f"cannot read the table of {owner}: {reason}") from None
         return self._opened[origin]
@@ -108,6 +114,8 @@ class LiveCatalog(Catalog):
             for key, kind in found
         ]
         source = Source(factor, 0, keys=tuple(keys), families=tuple(family_of(kind) for _, kind in found))
+        if csv := self._csv.get(factor.source):
+            source.scanned = csv.rows
         if factor.kind in (Kind.WEIGHTS, Kind.COSTS):
             source.value, source.decimals = self._number(factor, "v" if in_memory else factor.value or "")
         return source
@@ -116,10 +124,8 @@ class LiveCatalog(Catalog):
         """A value column, and its decimal places if it holds exact costs."""
         value, kind = self._column(factor, name)
         exact = factor.kind is Kind.COSTS
-        if isinstance(factor.source, Stored) and factor.source.kind == "csv":
-            query = csv_files.exact_places(value, self.open(factor.source, factor)[0])
-            places = self.engine.run(query, f"reading {factor}")[0][0] if exact else None
-            return csv_files.number(value, places), places
+        if csv := self._csv.get(factor.source):
+            return csv.numbers(value.name, self._opened[factor.source][0], exact)
         if family_of(kind) not in ("number", "float"):
             raise InputError(f"column {name!r} of {factor} holds {kind}, not numbers")
         if not exact or family_of(kind) == "float":

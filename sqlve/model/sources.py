@@ -18,10 +18,14 @@ from sqlve.model.variable import State, family
 
 @dataclass(frozen=True)
 class Stored:
-    """Rows that stay in the engine: a table or view, CSV or Parquet files, or a query."""
+    """Rows that stay in the engine: a table or view, CSV or Parquet files, or a query.
 
-    kind: Literal["table", "csv", "parquet", "sql"]
+    The kind `duckdb` is a `table` in the DuckDB file at `text`, as a saved model has them.
+    """
+
+    kind: Literal["table", "csv", "parquet", "sql", "duckdb"]
     text: str
+    table: str = ""
 
     def __str__(self) -> str:
         return "a query" if self.kind == "sql" else self.text

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlve.planning.network import Network
 from sqlve.planning.steps import Step
 
-SMALL_ROW = 120e-9  # a joined row in a statement that runs a level of small steps
+SMALL_ROW = 90e-9  # a joined row in a statement that runs a level of small steps
 JOINED_ROW, BUILT_ROW, GROUPED_ROW, GROUP = 8e-9, 30e-9, 14e-9, 50e-9
 JOINED_CELL, BUILT_CELL, GROUPED_CELL, GROUP_CELL, WRITTEN_CELL = 1e-9, 10e-9, 1.5e-9, 13e-9, 3e-9
 
@@ -16,14 +16,14 @@ class Tuning:
 
     statement: float = 2e-3
     """Seconds that any statement takes."""
-    small_work: float = 20_000
+    small_work: float = 50_000
     """Steps that join no more rows than this share a statement with the others of their level."""
     levels: int = 256
     """The most levels of small steps that one recursive statement runs. At 1 nothing recurses."""
     list_rows: float = 2e6
     """A batch that joins no more rows than this may gather them in lists, which cannot spill."""
     max_lanes: int = 64
-    lane_price: float = 50e-6
+    lane_price: float = 100e-6
     """Seconds to compile one lane's expression. At 0, variables become lanes wherever they fit."""
     word_bits: int = 62
     encode_rows: int = 1 << 21
