@@ -23,7 +23,6 @@ from sqlve.inference.verbs import (
     count,
     counts,
     eliminate,
-    explain,
     log_partition,
     marginal_map,
     marginals,
@@ -35,6 +34,7 @@ from sqlve.inference.verbs import (
     sample,
     solutions,
 )
+from sqlve.learning import Fit, FittedModel, Scores, explain, fit, score
 from sqlve.model import Factor, Model, Variable, chain, sql
 from sqlve.planning.decomposition import Decomposition
 from sqlve.planning.orders import Restarts
@@ -45,6 +45,8 @@ __all__ = [
     "Engine",
     "EngineError",
     "Factor",
+    "Fit",
+    "FittedModel",
     "Impossible",
     "InputError",
     "Model",
@@ -52,6 +54,7 @@ __all__ = [
     "Optimum",
     "Plan",
     "Restarts",
+    "Scores",
     "Semiring",
     "SqlveError",
     "Table",
@@ -66,6 +69,7 @@ __all__ = [
     "counts",
     "eliminate",
     "explain",
+    "fit",
     "from_pgmpy",
     "from_pyagrum",
     "join_tree",
@@ -82,6 +86,7 @@ __all__ = [
     "read_evidence",
     "read_query",
     "sample",
+    "score",
     "solutions",
     "sql",
     "to_pgmpy",

@@ -7,11 +7,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sqlglot
 from harness import close
 
 import sqlve
 from sqlve import Factor, Model
-from sqlve.learning import score
+from sqlve.learning import explain, score
 
 
 @pytest.fixture(params=["default", "steps"])
@@ -197,3 +198,26 @@ def test_bad_arguments_are_named(weather, engine, arguments, options, message):
 def test_costs_cannot_be_scored(engine):
     with pytest.raises(sqlve.InputError, match="has costs"):
         score(Model([Factor.costs({"a": [0], "cost": [1]}, ["a"])]), {"a": [0]}, engine=engine)
+
+
+def test_the_exported_select_is_a_view_that_follows_its_table(weather, db, connection):
+    connection.execute("CREATE TABLE days AS SELECT 1 AS id, 'yes' AS wet")
+    plan = explain(weather, "score", "days", ["rain"], keep=["id"], engine=db, analyze=True)
+    assert plan.order == ["wet"] and plan.timings[0].rows == 1 and "the column of wet" in repr(plan)
+    connection.execute(f"CREATE VIEW scored AS {plan.to_sql('duckdb')}")
+    connection.execute("INSERT INTO days VALUES (2, 'damp'), (3, NULL), (3, NULL)")
+    found = connection.sql("SELECT id, p_rain_yes, status FROM scored ORDER BY id").fetchall()
+    assert found == [(1, close(9 / 13), "ok"), (2, None, "unknown_state"), *[(3, close(0.2), "ok")] * 2]
+    for dialect in "postgres", "spark", "snowflake", "bigquery":
+        [parsed] = sqlglot.parse(plan.to_sql(dialect), dialect=dialect)
+        assert [name.lower() for name in parsed.named_selects[:2]] == ["id", "p_rain_yes"]
+
+
+def test_the_exported_select_follows_a_stored_factor(db, connection):
+    connection.execute("CREATE TABLE pairs AS FROM (VALUES ('a', 0, 1), ('a', 1, 3), ('b', 1, 1)) t(x, y, p)")
+    connection.execute("CREATE TABLE seen AS FROM (VALUES ('a'), ('c')) t(x)")
+    plan = explain(Model([Factor.weights("pairs", ["x", "y"])]), "score", "seen", ["y"], ["x"], engine=db)
+    connection.execute(f"CREATE VIEW scored AS {plan.to_sql()}")
+    connection.execute("INSERT INTO pairs VALUES ('c', 0, 5)")
+    found = connection.sql("SELECT p_y_1, log_p FROM scored ORDER BY x").fetchall()
+    assert found == [(close(0.75), close(log(0.4))), (0, close(log(0.5)))]

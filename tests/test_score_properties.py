@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from strategies import cases, subsets
 
 import sqlve
-from sqlve.learning import keyed, score
+from sqlve.learning import explain, keyed, score, scoring
 from sqlve.planning.row_tree import RowPrices
 
-WAYS = ["look-ups", "lanes", "chunks", "lanes"]
+WAYS = ["look-ups", "lanes", "chunks", "merged"]
 
 
 def draw_rows(data, domains, observed):
@@ -69,11 +69,19 @@ def test_each_row_is_scored_as_if_alone(bench, case, way, complete, data):
         if way == "look-ups":
             patch.setattr(RowPrices, "lists", lambda self, patterns, cells: patterns <= 16)
             patch.setattr(RowPrices, "fetch", lambda self, patterns, cells: 0.0)
+        elif way == "merged":
+            patch.setattr(scoring, "COSTLY_ROW", 0)
+            patch.setattr(scoring, "MANY_ROWS", 0)
         elif way == "chunks":
             patch.setattr(RowPrices, "most_gates", 0)
             patch.setattr(keyed, "LARGEST_MESSAGE", 20)
-        table = score(model, source, targets, ["id"], columns=columns, complete=complete, **options)
-    scored = table.to_rows()
+        options |= {"columns": columns, "complete": complete}
+        table = score(model, source, targets, ["id"], **options)
+        scored = table.to_rows()
+        if data.draw(st.booleans()):
+            select = explain(model, "score", source, targets, ["id"], **options).to_sql("duckdb")
+            with bench.connection.cursor() as cursor:
+                scored = cursor.sql(select).order("id").to_arrow_table().to_pylist()
     assert [row["id"] for row in scored] == list(range(len(rows)))
     for row, labels in zip(scored, rows):
         check_row(table, row, case, dict(zip(observed, labels)), targets, complete)

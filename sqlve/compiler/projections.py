@@ -164,7 +164,7 @@ class _Layers:
 
     def read(self, gate: Gate, cells: Mapping[str, Expr]) -> Expr:
         found = cells.get(_name(gate))
-        return self.spelled(gate, cells) if found is None else column(found.name, found.text("table"))
+        return self.spelled(gate, cells) if found is None else column(found.name)
 
     def spelled(self, gate: Gate, cells: Mapping[str, Expr]) -> Expr:
         terms = [self.read(needed, cells) for needed in gate.inputs]

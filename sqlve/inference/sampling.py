@@ -7,6 +7,7 @@ from random import Random
 from sqlglot import exp
 
 from sqlve.compiler import walk
+from sqlve.compiler.dialects import DUCKDB
 from sqlve.compiler.layout import Layout
 from sqlve.compiler.run import Run
 from sqlve.compiler.semirings import Weights
@@ -69,7 +70,7 @@ class Sample(Walking):
 
     def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
         rows, by_draw = query.args["from_"].this, [column("draw", "t")]
-        if isinstance(run, LiveRun) and run.engine.dialect.name == "duckdb" and not query.args.get("joins"):
+        if isinstance(run, LiveRun) and run.engine.dialect is DUCKDB and not query.args.get("joins"):
             # Keys sort far quicker than labels, and this engine keeps the order of a subquery.
             query.set("from_", select({}, select({}, rows, order=by_draw)).args["from_"])
             query.set("limit", None)

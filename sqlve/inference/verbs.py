@@ -7,15 +7,12 @@ colour; and `unlike` says that a, b and c, each from 1 to 3, all differ.
 """
 
 from collections.abc import Callable, Iterable
-from inspect import signature
 from typing import Any, cast
 
 from sqlve.compiler.semirings import Semiring
-from sqlve.errors import InputError, listing
 from sqlve.inference import assignments, questions, sampling
-from sqlve.inference.asking import ask, plan
+from sqlve.inference.asking import ask
 from sqlve.inference.assignments import MostProbable, Optimum
-from sqlve.inference.plan import Plan
 from sqlve.inference.problem import Order
 from sqlve.inference.table import ByState, Table
 from sqlve.model import Model
@@ -243,34 +240,3 @@ def sample(
     1000
     """
     return cast(Table, ask(sampling.Sample(model, n, seed), evidence, engine, order))
-
-
-def explain(
-    model: Model,
-    verb: str,
-    *args: Any,
-    evidence: Evidence | None = None,
-    engine: Any = None,
-    order: Order = "auto",
-    analyze: bool = False,
-    **options: Any,
-) -> Plan:
-    """The plan for a verb and its arguments. Tables are checked and profiled, but no inference runs.
-
-    With `analyze` it does run, and the plan shows each statement's actual rows and time.
-
-    >>> explain(rain, "query", ["wet"]).order
-    ['rain']
-    """
-    name = verb.replace("-", "_") if isinstance(verb, str) else verb
-    if name not in QUESTIONS:
-        raise InputError(f"there is no verb {verb!r} to explain; use {listing(QUESTIONS, 30)}")
-    try:
-        arguments = signature(QUESTIONS[name]).bind(model, *args, **options).arguments
-    except TypeError as error:
-        raise InputError(f"cannot explain {name}: {error}") from None
-    given = [
-        listing(value) if isinstance(value, list | tuple) else str(value)
-        for value in list(arguments.values())[1:]
-    ]
-    return plan(f"{name}({', '.join(given)})", QUESTIONS[name](**arguments), evidence, engine, order, analyze)

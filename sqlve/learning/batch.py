@@ -66,11 +66,3 @@ class Batch:
         return select(
             {**kept, "known": bit_or(signs)}, select(cells or {"one": literal(1)}, rows, joins=joins)
         )
-
-
-def probability_column(variable: int, code: int) -> str:
-    return f"p{variable}_{code}"
-
-
-def completion_column(variable: int) -> str:
-    return f"x{variable}"

@@ -14,6 +14,7 @@ from sqlve.inference.problem import Problem, Task
 from sqlve.learning import keyed, lanes
 from sqlve.learning.batch import Batch
 from sqlve.learning.limits import most_columns, row_prices
+from sqlve.learning.patterns import Patterns, numbered, profiled
 from sqlve.model import Rows
 from sqlve.model.rows import Values
 from sqlve.planning.circuit import Circuit
@@ -32,12 +33,12 @@ class Expectation:
         self.scratch, self.engine = batch.binding.scratch, batch.binding.engine
         codes = columns(map(code_column, batch.observed), "t")
         merged = select({**codes, "w": fill("SUM(t.w)")}, coded, group=list(codes.values()))
-        self.table = self.scratch.create(keyed.numbered(batch, merged, ["w"]), "merging equal rows")
+        self.table = self.scratch.create(numbered(batch, merged, ["w"]), "merging equal rows")
         self.batch = replace(batch, rows=self.scratch.sizes[self.table.name])
         # The pass down needs every message, so none could be replaced by a look-up.
         self._prices = replace(row_prices(self.engine, self.batch.rows), look_ups=False)
         self._lanes: tuple[Problem, dict[Leaf, int]] | None = None
-        self._keyed: tuple[keyed.Keyed, keyed.Patterns] | None = None
+        self._keyed: tuple[keyed.Keyed, Patterns] | None = None
 
     def __call__(self, tables: Sequence[Rows]) -> tuple[float, list[Values]]:
         """The log-likelihood of the rows under these tables, and the counts, in the tables' shapes."""
@@ -46,7 +47,7 @@ class Expectation:
                 self._lanes = self._lanes or lanes.pose(self.batch, _TASK, self._prices)
                 return self._in_lanes(*self._lanes, tables)
             except Overgrown:
-                patterns = keyed.profiled(self.batch, self.table)
+                patterns = profiled(self.batch, self.table)
                 self._keyed = keyed.Keyed(self.batch, _TASK, patterns.count, patterns.gaps), patterns
         return self._in_chunks(*self._keyed, tables)
 
@@ -73,7 +74,7 @@ class Expectation:
             for key, gate in sums.of(down.belief(leaf, leaf.scope)).items():
                 outputs[f"share{len(places)}"] = circuit.share(gate, total)
                 places.append((family, tuple(key[axis] for axis in axes)))
-        stack = Stack(most_columns(self.engine))
+        stack = Stack(most_columns(self.engine.dialect))
         rows = stack.evaluate(outputs, self.table, ["w"], network)
         totals = {name: fill("SUM(t.w * :cell)", cell=column(name, "t")) for name in outputs}
         ((likelihood, *found),) = self.engine.run(stack.statement(select(totals, rows)), "expecting counts")
@@ -83,7 +84,7 @@ class Expectation:
         return likelihood if likelihood > LOG_ZERO / 2 else -np.inf, counts
 
     def _in_chunks(
-        self, plan: keyed.Keyed, patterns: keyed.Patterns, tables: Sequence[Rows]
+        self, plan: keyed.Keyed, patterns: Patterns, tables: Sequence[Rows]
     ) -> tuple[float, list[Values]]:
         """The message into the root is each row's weight over its probability, so beliefs are counts."""
         network, root, row = plan.network, plan.root, plan.row

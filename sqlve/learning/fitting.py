@@ -36,11 +36,11 @@ class Fit:
     """The rows that have a label for some variable, and a weight that is not zero."""
     log_likelihood: float
     history: tuple[float, ...] = ()
-    """What EM maximizes, before each iteration: the log-likelihood, plus the log prior if there is one."""
+    """What EM maximizes, at first and after each iteration: the log-likelihood, plus any log prior."""
     converged: bool = True
 
     def __str__(self) -> str:
-        method = f"{len(self.history)} iterations of EM" if self.history else "counting"
+        method = f"{len(self.history) - 1} iterations of EM" if self.history else "counting"
         unfinished = "" if self.converged else ", which has not converged"
         return (
             f"Fitted to {self.rows:,} rows by {method}{unfinished}; log-likelihood {self.log_likelihood:.9g}"

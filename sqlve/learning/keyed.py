@@ -22,14 +22,15 @@ from sqlve.compiler.syntax import (
     fill,
     join,
     literal,
-    over,
     select,
     union_all,
 )
 from sqlve.compiler.views import UNIT, View, converted
 from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Problem, Task, ordered, pose
-from sqlve.learning.batch import Batch, completion_column, probability_column
+from sqlve.learning.batch import Batch
+from sqlve.learning.outputs import completion_column, probability_column
+from sqlve.learning.patterns import Patterns, is_gap
 from sqlve.model import State
 from sqlve.planning.blocks import blocks
 from sqlve.planning.passes import Downward
@@ -38,40 +39,6 @@ from sqlve.planning.steps import Leaf, Op, Relation, postorder, steps_of
 TRIAL_ROWS = 256
 LARGEST_MESSAGE, ALL_MESSAGES = 8e6, 6e7  # values in one chunk
 USUAL_GAPS = 0.2
-
-
-class Patterns:
-    """The distinct rows of codes, numbered from 0 by `pattern`."""
-
-    def __init__(self, table: Expr, count: int, gaps: Mapping[int, float]) -> None:
-        self.table, self.count, self.gaps = table, count, gaps
-
-
-def numbered(batch: Batch, coded: Expr, carried: Sequence[str]) -> Expr:
-    """A row's number comes from its codes, so it is the same each time that an engine works it out."""
-    codes = columns(map(code_column, batch.observed), "t")
-    pattern = fill(":rank - 1", rank=over(call("DENSE_RANK"), (), list(codes.values())))
-    return select({**columns(carried, "t"), **codes, "pattern": pattern if codes else literal(0)}, coded)
-
-
-def distinct(batch: Batch, rows: Expr) -> Expr:
-    return select(columns(["pattern", *map(code_column, batch.observed)], "t"), rows, distinct=True)
-
-
-def profiled(batch: Batch, table: Expr) -> Patterns:
-    shares = {
-        f"gaps{v}": fill("AVG(CASE WHEN :gap THEN 1e0 ELSE 0 END)", gap=_is_gap(batch, v))
-        for v in batch.observed
-    }
-    ((count, *gaps),) = batch.binding.engine.run(
-        select({"n": fill("COUNT(*)"), **shares}, table), "profiling"
-    )
-    return Patterns(table, count, {variable: share or 0.0 for variable, share in zip(batch.observed, gaps)})
-
-
-def _is_gap(batch: Batch, variable: int) -> Expr:
-    template = ":c IS NULL" if batch.binding.domains[variable].columns else ":c = 0"
-    return fill(template, c=column(code_column(variable), "t"))
 
 
 class Keyed:
@@ -124,6 +91,7 @@ class Keyed:
 
     def scripted(self, script: Script, patterns: Expr) -> tuple[Run, Expr]:
         """One run for all rows, since a SELECT has no loop."""
+        self.root = self.problem.buckets()
         run = _SuppliedScript(script, self.network, Weights().exported)
         rows = select({"r": column("pattern", "t")}, patterns)
         rows.append("expressions", column("*", "t"))
@@ -143,7 +111,7 @@ class Keyed:
             domain, own = self.network.domains[variable], column(code_column(variable), "t")
             cell = column("code" if run.catalog.coded(domain) else "label", "s")
             keys, states = run.layout.pack({**row, variable: cell}), run.catalog.states(domain)
-            gap = [_is_gap(self.batch, variable)] if variable in self.batch.observed else []
+            gap = [is_gap(self.batch, variable)] if variable in self.batch.observed else []
             parts = [select(keys, rows, joins=[join(states, "s", [])], where=gap)]
             if gap:
                 same = equal(column("label", "s") if domain.columns else fill("s.code + 1"), own)

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlve.compiler.catalog import Catalog
 from sqlve.compiler.projections import LOG_ZERO, Stack
 from sqlve.compiler.semirings import Weights
-from sqlve.compiler.syntax import Expr, column, columns, fill, select
+from sqlve.compiler.syntax import Expr, column, columns, fill, literal, select
 from sqlve.inference.problem import Problem, Task, ordered
-from sqlve.learning.batch import Batch, completion_column, probability_column
+from sqlve.learning.batch import Batch
+from sqlve.learning.outputs import completion_column, probability_column
 from sqlve.model import Rows
-from sqlve.planning.circuit import Circuit, Gate
+from sqlve.planning.circuit import Circuit, Gate, reached
 from sqlve.planning.network import unit
 from sqlve.planning.passes import Downward
 from sqlve.planning.row_tree import RowPrices, row_tree
@@ -71,16 +71,19 @@ class Lanes:
             for word, _ in self.digits.values():  # where no row is possible, nothing was chosen
                 self.outputs.setdefault(f"word{word}", circuit.constant(0.0))
 
+    def operations(self) -> int:
+        """About how many each row takes."""
+        return len(reached(list(self.outputs.values()), stop_at_look_ups=True))
+
     def _log(self, gate: Gate | None) -> Gate:
         return self.circuit.log(gate or self.circuit.constant(0.0))
 
-    def answers(self, coded: Expr, carried: Sequence[str], stack: Stack, catalog: Catalog) -> Expr:
+    def answers(self, coded: Expr, carried: Sequence[str], stack: Stack) -> Expr:
         """The carried columns, `log_p`, which is NULL in an impossible row, and what was asked for."""
         network = self.problem.network
         rows = stack.evaluate(self.outputs, stack.add(coded, "codes"), carried, network)
         cells = columns([*carried, *(name for name in self.outputs if name.startswith("p"))], "t")
         cells["log_p"] = fill("CASE WHEN t.log_z > :zero THEN t.log_z - t.log_total END", zero=LOG_ZERO / 2)
-        joins = []
         for variable, (word, place) in self.digits.items():
             code = fill(
                 "(CAST(:word AS BIGINT) // :place) % :size",
@@ -88,8 +91,6 @@ class Lanes:
                 place=place,
                 size=network.domains[variable].size,
             )
-            cells[completion_column(variable)], needed = catalog.label(
-                variable, code, f"s{variable}", network
-            )
-            joins += needed
-        return stack.add(select(cells, rows, joins=joins), "answers")
+            states = [literal(network.label(variable, code)) for code in network.codes(variable).tolist()]
+            cells[completion_column(variable)] = fill("LIST_EXTRACT([:all], :c + 1)", all=states, c=code)
+        return stack.add(select(cells, rows), "answers")

@@ -1,11 +1,13 @@
 """How large one statement of lanes may be in an engine."""
 
+from sqlve.compiler.dialects import DUCKDB, Dialect
 from sqlve.engines import Engine
 from sqlve.planning.row_tree import RowPrices
 
 
-def most_columns(engine: Engine) -> int:
-    return 5000
+def most_columns(dialect: Dialect) -> int:
+    """PostgreSQL stops at 1,664, and no other engine is known to take many more."""
+    return 5000 if dialect is DUCKDB else 1500
 
 
 def row_prices(engine: Engine, rows: int) -> RowPrices:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from sqlve.compiler.dialects import DUCKDB
 from sqlve.compiler.labels import LabelColumn
 from sqlve.compiler.sources import scan
 from sqlve.compiler.syntax import Expr, Name, column, fill, literal, select, values
@@ -31,7 +32,7 @@ class Records:
         self._types: dict[str, str] = {}
         if self.stored is not None:
             self.rows = scan(self.stored)
-            self._describe()
+            self._types = self._described()
             self.names = list(self._types)
             return
         is_lazy = not isinstance(source, Mapping) and not hasattr(source, "iloc")
@@ -53,9 +54,9 @@ class Records:
             reason = str(error.__cause__).split("\n\nLINE")[0]
             raise InputError(f"cannot read {self}: {reason}") from None
 
-    def _describe(self) -> None:
+    def _described(self) -> dict[str, str]:
         with self.reading():
-            self._types = self.engine.describe(select({}, self.rows), f"reading {self}")
+            return self.engine.describe(select({}, self.rows), f"reading {self}")
 
     def find(self, name: object) -> str:
         """The column of a name, in any letter case if only one has it."""
@@ -100,7 +101,8 @@ class Records:
         size = len(next(iter(found.values()))) if found else sources.row_count(self._frame)
         self._data["position"] = pa.array(np.arange(size))
         self.rows = exposed.enter_context(self.scratch.exposing(self._data))
-        self._describe()
+        types = self._described()
+        self._types = {name: types[own] for name, own in self._cells.items()}
 
     def settle(self) -> None:
         """Before rows are read twice: text is slow to parse, and a query may give other rows next time."""
@@ -110,13 +112,12 @@ class Records:
             with self.reading():
                 self.rows = self.scratch.create(query, f"reading {self}")
             self._cells, self._settled = dict(zip(self._needed, cells)), True
-            self._describe()
 
     def cell(self, name: str) -> Expr:
         return column(self._cells[name], "t")
 
     def labels(self, name: str) -> LabelColumn:
-        kind = self._types[self._cells[name]]
+        kind = self._types[name]
         return LabelColumn(self.cell(name), kind, family_of(kind))
 
     def count(self) -> int:
@@ -132,11 +133,11 @@ class Records:
         is_file = self.stored.kind == "parquet"
         found = fill("(CAST(t.file_index AS BIGINT) << 40) + t.file_row_number" if is_file else "t.rowid")
         hidden = {"file_index", "file_row_number"} if is_file else {"rowid"}
-        if hidden & {name.casefold() for name in self._types}:
+        if self.engine.dialect is not DUCKDB or hidden & {name.casefold() for name in self._types}:
             return None
         try:
             self.engine.describe(select({"position": found}, self.rows), f"reading {self}")
-        except EngineError:  # a view, or an engine whose tables have no order
+        except EngineError:  # a view has no order
             return None
         return found
 

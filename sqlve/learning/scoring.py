@@ -1,28 +1,20 @@
 """A posterior for each row of a table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from functools import cached_property
 from typing import Any
 
 from sqlglot import exp
 
-from sqlve.compiler.catalog import Catalog
-from sqlve.compiler.numbers import TIE
 from sqlve.compiler.projections import Stack
 from sqlve.compiler.script import Script
 from sqlve.compiler.semirings import Weights
 from sqlve.compiler.syntax import (
-    Columns,
     Expr,
-    Name,
-    call,
+    aliased,
     column,
     columns,
-    distinct_names,
-    equal,
     fill,
-    join,
     literal,
     select,
 )
@@ -32,19 +24,19 @@ from sqlve.inference.binding import Binding
 from sqlve.inference.problem import Order, Problem, Task
 from sqlve.inference.questions import need_weights
 from sqlve.inference.table import Table, shown
-from sqlve.learning import keyed
-from sqlve.learning.batch import Batch, completion_column, probability_column
+from sqlve.learning import keyed, patterns
+from sqlve.learning.batch import Batch
 from sqlve.learning.keyed import Keyed
 from sqlve.learning.lanes import Lanes
 from sqlve.learning.limits import most_columns, row_prices
+from sqlve.learning.outputs import STATUSES, Outputs
 from sqlve.learning.records import Records
 from sqlve.model import Model, State
 from sqlve.model.evidence import Evidence, observations
-from sqlve.model.variable import state_text
 from sqlve.planning.steps import Op
 from sqlve.planning.unrolling import Overgrown
 
-STATUSES = ("ok", "impossible", "unknown_state")
+COSTLY_ROW, MANY_ROWS = 1500, 50_000  # from so many operations and rows, equal rows are merged first
 MOST_TARGET_STATES = 5000
 EXPORTED_ROWS = 1_000_000  # what a view is planned for, whatever its table holds today
 
@@ -118,13 +110,14 @@ class Scoring:
         if not isinstance(keep, Iterable):
             raise InputError(f"keep must be a list of columns, not {keep!r}")
         kept = dict.fromkeys(map(records.find, [keep] if isinstance(keep, str) else keep))
-        self.kept = {f"keep{index}": name for index, name in enumerate(kept)}
         matched = records.match(model.variables, options.get("columns"))
         self.observed = {name: found for name, found in matched.items() if name not in asked}
         records.open([*kept, *self.observed.values()], exposed)
         self.binding = Binding(model, scratch)
-        self.targets = {model.index[name]: self._states(name) for name in asked}
-        self.completed, self._shared = model.positions(completed), (evidence, options.get("order", "auto"))
+        states = {model.index[name]: self._states(name) for name in asked}
+        own = {f"keep{index}": name for index, name in enumerate(kept)}
+        self.outputs = Outputs(self.binding.names, own, states, model.positions(completed))
+        self._shared = evidence, options.get("order", "auto")
 
     def _states(self, name: str) -> Sequence[State]:
         states = self.binding.states(name, MOST_TARGET_STATES + 1)
@@ -142,114 +135,74 @@ class Scoring:
         return Batch(self.binding, observed, rows, *self._shared)
 
     def _carried(self) -> dict[str, Expr]:
-        return {own: self.records.cell(name) for own, name in self.kept.items()}
+        return {own: self.records.cell(name) for own, name in self.outputs.kept.items()}
 
     def _lanes(self, batch: Batch) -> Lanes:
         prices = row_prices(self.scratch.engine, batch.rows)
-        return Lanes(batch, list(self.targets), self.completed, prices)
+        return Lanes(batch, list(self.outputs.targets), self.outputs.completed, prices)
 
     def _summing(self, batch: Batch, count: int, gaps: Mapping[int, float]) -> Keyed:
-        targets = list(self.targets)
+        targets = list(self.outputs.targets)
         return Keyed(batch, batch.summing(targets, targets[:1]), count, gaps, targets[1:])
 
     def run(self) -> Scores:
-        records, scratch = self.records, self.scratch
+        records, scratch, outputs = self.records, self.scratch, self.outputs
         records.settle()
         batch, carried = self._batch(records.count()), self._carried()
         if (position := records.position()) is not None:
             carried["position"] = position
         coded = batch.coded(records.rows, carried, self.binding.catalog)
         try:
-            query = self._stacked(batch, coded, list(carried), self.binding.catalog)
-        except Overgrown:
-            query = self._finished(self._in_chunks(batch, coded, [*carried, "known"]), list(carried))
-        stored = scratch.create(query, "scoring the rows")
+            stored = scratch.create(self._in_lanes(batch, coded, list(carried)), "scoring the rows")
+        except (Overgrown, TooLarge):  # the second if the lanes do not fit in memory
+            answers = self._in_chunks(batch, coded, [*carried, "known"])
+            stored = scratch.create(outputs.finished(answers, list(carried)), "scoring the rows")
         counted = select({"status": column("status"), "n": fill("COUNT(*)")}, stored, group=[literal(1)])
         totals = dict(scratch.engine.run(counted, "counting the statuses"))
-        cells: Columns = {found: column(own, "t") for own, (_, found) in self._names.items()}
-        in_order = select(cells, stored, order=[] if position is None else [column("position", "t")])
-        table = Scores(scratch, stored, dict(self._names.values()), in_order)
+        order = [] if position is None else [column("position", "t")]
+        in_order = select(outputs.renamed(columns(outputs.names, "t")), stored, order=order)
+        table = Scores(scratch, stored, dict(outputs.names.values()), in_order)
         table.totals, table.observed = {status: totals.get(status, 0) for status in STATUSES}, self.observed
         return table
 
-    def _stacked(self, batch: Batch, coded: Expr, carried: list[str], catalog: Catalog) -> exp.Select:
-        stack = Stack(most_columns(self.scratch.engine))
-        answers = self._lanes(batch).answers(coded, [*carried, "known"], stack, catalog)
-        return stack.statement(self._finished(answers, carried))
+    def _in_lanes(self, batch: Batch, coded: Expr, carried: list[str]) -> exp.Select:
+        lanes, scratch = self._lanes(batch), self.scratch
+        stack, known = Stack(most_columns(scratch.engine.dialect)), [*carried, "known"]
+        costly = lanes.operations() > COSTLY_ROW and batch.rows >= MANY_ROWS
+        if not costly or (packing := patterns.packed(batch, coded, known)) is None:
+            answers = lanes.answers(coded, known, stack)
+            return stack.statement(self.outputs.finished(answers, carried))
+        rows = scratch.create(packing[0], "reading the rows")
+        numbers = columns(["pattern"], "t")
+        # Stored first, or the engine would not know to spread so few rows over its threads.
+        distinct = scratch.create(select(numbers, rows, distinct=True), "merging equal rows")
+        answers = lanes.answers(select(numbers | packing[1], distinct), ["pattern"], stack)
+        scored = scratch.create(stack.statement(select({}, answers)), "scoring the distinct rows")
+        return self.outputs.finished(patterns.matched(rows, known, [(scored, self.outputs.answers)]), carried)
 
     def _in_chunks(self, batch: Batch, coded: Expr, carried: list[str]) -> Expr:
-        scratch = self.scratch
-        rows = scratch.create(keyed.numbered(batch, coded, carried), "numbering the rows")
-        patterns = keyed.profiled(batch, scratch.create(keyed.distinct(batch, rows), "numbering the rows"))
+        scratch, targets, completed = self.scratch, self.outputs.targets, self.outputs.completed
+        rows = scratch.create(patterns.numbered(batch, coded, carried), "numbering the rows")
+        each = patterns.profiled(batch, scratch.create(patterns.distinct(batch, rows), "merging equal rows"))
         total = literal(scratch.engine.run(select({"z": keyed.log_total(batch, None)}), "summing")[0][0])
 
-        def gathered(parts: Iterable[Expr]) -> Expr:
-            parts = iter(parts)
+        def gathered(parts: Iterator[Expr]) -> Expr:
             table = scratch.create(next(parts), "scoring a chunk of rows")
             for part in parts:
                 scratch.append(table, part, "scoring a chunk of rows")
             return table
 
-        sums = self._summing(batch, patterns.count, patterns.gaps)
-        found = [gathered(sums.posteriors(*chunk, self.targets, total) for chunk in sums.runs(patterns))]
-        if self.completed:
-            best = Keyed(batch, Task(Op.MAX, Weights()), patterns.count, patterns.gaps)
-            found.append(gathered(best.completions(*chunk, self.completed) for chunk in best.runs(patterns)))
+        sums = self._summing(batch, each.count, each.gaps)
+        found = [gathered(sums.posteriors(*chunk, targets, total) for chunk in sums.runs(each))]
+        if completed:
+            best = Keyed(batch, Task(Op.MAX, Weights()), each.count, each.gaps)
+            found.append(gathered(best.completions(*chunk, completed) for chunk in best.runs(each)))
         return self._matched(rows, carried, found)
 
     def _matched(self, rows: Expr, carried: list[str], found: Sequence[Expr]) -> Expr:
-        """Each row with the answers for its pattern, which an impossible one does not have."""
-        asked = [probability_column(v, code) for v in self.targets for code in range(len(self.targets[v]))]
-        cells = columns(carried, "t") | columns(["log_p", *asked], "a")
-        cells |= columns(map(completion_column, self.completed), "b")
-        joins = [
-            join(table, alias, [equal(column("pattern", alias), column("pattern", "t"))], "LEFT")
-            for alias, table in zip("ab", found)
-        ]
-        return select(cells, rows, joins=joins)
-
-    def _finished(self, answers: Expr, carried: list[str]) -> exp.Select:
-        """Give each row its status, and a row that is not ok nothing else."""
-
-        def if_ok(value: Expr) -> Expr:
-            return fill("CASE WHEN t.known >= 0 AND t.log_p IS NOT NULL THEN :value END", value=value)
-
-        cells = columns(carried, "t")
-        for variable, states in self.targets.items():
-            shares = columns([probability_column(variable, code) for code in range(len(states))], "t")
-            cells |= {name: if_ok(share) for name, share in shares.items()}
-            cells[f"best{variable}"] = if_ok(_first_best(list(shares.values()), states, f"top{variable}"))
-        cells |= {name: if_ok(column(name, "t")) for name in map(completion_column, self.completed)}
-        cells["log_p"] = if_ok(column("log_p", "t"))
-        template = "CASE WHEN t.known < 0 THEN :unknown WHEN t.log_p IS NULL THEN :impossible ELSE :ok END"
-        cells["status"] = fill(template, **dict(zip(("ok", "impossible", "unknown"), STATUSES)))
-        topped = select({}, answers)
-        for variable, states in self.targets.items():
-            each = [column(probability_column(variable, code), "t") for code in range(len(states))]
-            least = fill(":top - :tie", top=call("GREATEST", *each, literal(0.0)), tie=TIE)
-            topped.append("expressions", exp.alias_(least, f"top{variable}"))
-        return select(cells, topped)
-
-    @cached_property
-    def _names(self) -> dict[str, tuple[str, Name]]:
-        """For each column of the stored answer, in order, the name that it should have and the one it has."""
-        names, wanted = self.binding.names, dict(self.kept)
-        for variable, states in self.targets.items():
-            for code, state in enumerate(states):
-                wanted[probability_column(variable, code)] = f"p_{names[variable]}_{state_text(state)}"
-            wanted[f"best{variable}"] = f"best_{names[variable]}"
-        wanted |= {completion_column(variable): f"filled_{names[variable]}" for variable in self.completed}
-        wanted |= {"log_p": "log_p", "status": "status"}
-        found: dict[str, tuple[str, Name]] = {}
-        taken, asked = set[str](), set[str]()
-        for own in sorted(wanted, key=self.kept.__contains__):  # a kept column gives way
-            name = wanted[own]
-            clashes = name.casefold() in taken or not name or "\0" in name
-            chosen = distinct_names([name], taken)[name] if clashes else Name(name)
-            found[own] = str(chosen) if name in asked else name, chosen
-            taken.add(chosen.casefold())
-            asked.add(found[own][0])
-        return {own: found[own] for own in wanted}
+        names = self.outputs.answers
+        sums = len(names) - len(self.outputs.completed)
+        return patterns.matched(rows, carried, list(zip(found, (names[:sums], names[sums:]))))
 
     def problem(self) -> Problem:
         """The elimination that gives the posteriors."""
@@ -259,35 +212,26 @@ class Scoring:
         return self._summing(batch, batch.rows, {}).problem
 
     def exported(self, script: Script) -> exp.Select:
-        """The answer, from tables that the script holds."""
+        """The answer, from the user's rows and the tables that the script holds."""
         self.records.export()
         batch, carried = self._batch(EXPORTED_ROWS), self._carried()
-        coded = batch.coded(self.records.rows, carried, script)
+        coded, known = batch.coded(self.records.rows, carried, script), [*carried, "known"]
+        stack = Stack(most_columns(script.dialect))
         try:
-            query = self._stacked(batch, coded, list(carried), script)
+            answers = self._lanes(batch).answers(coded, known, stack)
         except Overgrown:
-            query = self._finished(self._scripted(script, batch, coded, [*carried, "known"]), list(carried))
+            answers, stack.layers = self._scripted(script, batch, coded, known), []
+        query = self.outputs.finished(answers, list(carried))
         cells = {cell.alias_or_name: cell.unalias() for cell in query.selects}
-        query.set(
-            "expressions", select({found: cells[own] for own, (_, found) in self._names.items()}).selects
-        )
-        return query
+        query.set("expressions", aliased(self.outputs.renamed(cells)))
+        return stack.statement(query)
 
     def _scripted(self, script: Script, batch: Batch, coded: Expr, carried: list[str]) -> Expr:
-        rows = script.create(keyed.numbered(batch, coded, carried), "rows", "Equal rows share a number")
-        patterns = script.create(keyed.distinct(batch, rows), "patterns", "")
-        sums = self._summing(batch, keyed.TRIAL_ROWS, {})
-        total = keyed.log_total(batch, script)
-        found = [sums.posteriors(*sums.scripted(script, patterns), self.targets, total)]
-        if self.completed:
+        rows = script.create(patterns.numbered(batch, coded, carried), "rows", "Equal rows share a number")
+        each = script.create(patterns.distinct(batch, rows), "patterns", "The distinct rows")
+        sums, total = self._summing(batch, keyed.TRIAL_ROWS, {}), keyed.log_total(batch, script)
+        found = [sums.posteriors(*sums.scripted(script, each), self.outputs.targets, total)]
+        if self.outputs.completed:
             best = Keyed(batch, Task(Op.MAX, Weights()), keyed.TRIAL_ROWS, {})
-            found.append(best.completions(*best.scripted(script, patterns), self.completed))
+            found.append(best.completions(*best.scripted(script, each), self.outputs.completed))
         return self._matched(rows, carried, found)
-
-
-def _first_best(shares: Sequence[Expr], states: Sequence[State], top: str) -> Expr:
-    cases = [
-        exp.If(this=fill(":share >= :top", share=share, top=column(top, "t")), true=literal(state))
-        for share, state in zip(shares, states)
-    ]
-    return exp.Case(ifs=cases)

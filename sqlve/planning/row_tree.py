@@ -15,13 +15,13 @@ from sqlve.planning.search import Elimination
 from sqlve.planning.steps import Leaf, Relation, Scope, Step, postorder
 
 # In nanoseconds of one core, which is also about what one operation on one row takes.
-COMPILED_OPERATION = 70_000
+COMPILED_OPERATION = 110_000
 COMPILED_LOOK_UP = 6_000_000
-MOVE = 4_000
+MOVE = 3_000
 JOIN, FETCHED_CELL, LISTED_CELL = 8.0, 1.0, 20.0
 CACHED_CELLS = 2**19  # fetching from a look-up of this size costs twice as much
 MOST_PATTERNS = 2**16
-SEARCH_SHARE = 0.2
+SEARCH_SHARE = 0.12
 
 
 @dataclass(frozen=True)
@@ -55,19 +55,17 @@ def row_tree(elimination: Elimination, observed: Collection[Leaf], prices: RowPr
         for name in ("min_fill", "weighted_min_fill")
     ]
     tree = min((_Tree(root, elimination, observed, prices) for root in starts), key=_Tree.price)
-    best, sweeps, spent = tree.state(), 40, 0.0
+    best, sweeps, spent, rounds = tree.state(), 50, 0.0, 0
     random = np.random.default_rng(0)
-    while len(tree.joins) > 1 and tree.operations() < 50 * prices.most_gates:
+    while len(tree.joins) > 1 and rounds < 12 and tree.operations() < 50 * prices.most_gates:
         allowed = min(SEARCH_SHARE * best[0] * prices.rows, 4e9) - spent
-        sweeps = min(sweeps, int(allowed / (MOVE * len(tree.joins))), 30 * len(tree.joins))
+        sweeps = min(sweeps, int(allowed / (MOVE * len(tree.joins))), 400)
         if sweeps < 30:
             break
-        tree.anneal(np.geomspace(0.5 if sweeps > 100 else 0.2, 0.02, sweeps).tolist(), random)
+        tree.anneal(np.geomspace(0.25, 0.01, sweeps).tolist(), random)
         spent += MOVE * len(tree.joins) * sweeps
         best = min(best, tree.state(), key=lambda state: state[0])
-        if sweeps == 30 * len(tree.joins):
-            break
-        sweeps *= 4
+        sweeps, rounds = 4 * sweeps, rounds + 1
     return tree.steps(*best[1:])
 
 

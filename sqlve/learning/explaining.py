@@ -1,0 +1,82 @@
+"""`explain`, for the verbs that ask one question and for `score`."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from inspect import signature
+from typing import Any
+
+from sqlve.compiler.exports import Export
+from sqlve.compiler.script import Script
+from sqlve.compiler.sources import Source
+from sqlve.engines import Scratch, engine_for
+from sqlve.errors import InputError, listing
+from sqlve.inference.asking import plan
+from sqlve.inference.execution import Timing
+from sqlve.inference.plan import Plan
+from sqlve.inference.problem import Order
+from sqlve.inference.questions import Marginals
+from sqlve.inference.verbs import QUESTIONS
+from sqlve.learning.scoring import Scoring, score
+from sqlve.model import Model
+from sqlve.model.evidence import Evidence
+
+
+def explain(
+    model: Model,
+    verb: str,
+    *args: Any,
+    evidence: Evidence | None = None,
+    engine: Any = None,
+    order: Order = "auto",
+    analyze: bool = False,
+    **options: Any,
+) -> Plan:
+    """The plan for a verb and its arguments. Tables are checked and profiled, but no inference runs.
+
+    With `analyze` it does run, and the plan shows each statement's actual rows and time.
+
+    >>> explain(rain, "query", ["wet"]).order
+    ['rain']
+    """
+    name = verb.replace("-", "_") if isinstance(verb, str) else verb
+    verbs: dict[str, Callable[..., Any]] = {**QUESTIONS, "score": score}
+    if name not in verbs:
+        raise InputError(f"there is no verb {verb!r} to explain; use {listing(verbs, 30)}")
+    try:
+        arguments = signature(verbs[name]).bind(model, *args, **options).arguments
+    except TypeError as error:
+        raise InputError(f"cannot explain {name}: {error}") from None
+    if name == "score":
+        with Scratch(engine_for(engine)) as scratch, ExitStack() as exposed:
+            return ScorePlan(Scoring(scratch, exposed, **arguments, evidence=evidence, order=order), analyze)
+    given = [
+        listing(value) if isinstance(value, list | tuple) else str(value)
+        for value in list(arguments.values())[1:]
+    ]
+    return plan(f"{name}({', '.join(given)})", QUESTIONS[name](**arguments), evidence, engine, order, analyze)
+
+
+class ScorePlan(Plan):
+    """The elimination that each row goes through."""
+
+    def __init__(self, scoring: Scoring, analyze: bool) -> None:
+        self._scoring, model = scoring, scoring.binding.model
+        targets = [scoring.outputs.variables[variable] for variable in scoring.outputs.targets]
+        problem, timings, start = scoring.problem(), [], time.perf_counter()
+        if analyze:
+            rows = len(scoring.run())
+            timings.append(Timing("scoring the rows", rows, rows, time.perf_counter() - start))
+        title = f"score({listing([scoring.records, *targets])})"
+        super().__init__(title, Marginals(model, targets), [problem], timings)
+
+    def to_sql(self, dialect: str = "duckdb") -> str:
+        """One SELECT, which can be a view or a dbt model."""
+        return self.to_select(dialect)
+
+    def _exported(self, dialect: str) -> Export:
+        script = Script(dialect, self._title)
+        for source in self._problem.binding.sources.values():
+            assert isinstance(source, Source)
+            script.check(source)
+        return script.export(self._scoring.exported(script))
