@@ -28,12 +28,16 @@ class Impossible(SqlveError):
 
 
 class TooLarge(SqlveError):
-    """The work is over the engine's budget. `variables` are those of the step at fault."""
+    """The work is over the engine's budget. `variables` are those of the step at fault.
+
+    `for_room` is true if it lacks memory or disk, and false if it would take too long.
+    """
 
     exit_code = 4
 
-    def __init__(self, message: str, variables: Sequence[str] = ()) -> None:
+    def __init__(self, message: str, variables: Sequence[str] = (), for_room: bool = True) -> None:
         super().__init__(message)
+        self.for_room = for_room
         self.variables = tuple(variables)
 
 

@@ -223,3 +223,24 @@ def test_wrong_interventions_are_refused(weather):
         weather.do({"Rain": "yes"})
     with pytest.raises(InputError, match="x has no conditional table"):
         Model([Factor.weights(COIN, ["x"])]).do({"x": "a"})
+
+
+def test_a_predicate_with_a_misspelled_state_is_refused(weather):
+    with pytest.raises(InputError, match="rain has no state 'Yes'; its states are yes, no"):
+        sqlve.probability(weather, "wet = 'no' OR rain IN ('no', 'Yes')")
+    assert sqlve.probability(weather, "rain <> 'hail'") == pytest.approx(1)
+
+
+def test_keys_may_be_in_the_index():
+    rows = pd.DataFrame({"page": ["a", "b", "b"], "p": [1, 1, 2]}).groupby("page").sum()
+    assert sqlve.marginals(Model([Factor.weights(rows, ["page"])]))["page"]["b"] == pytest.approx(0.75)
+
+
+def test_an_intervention_keeps_states_that_only_the_engine_knows(db):
+    db.connection.execute("CREATE TABLE coin AS FROM (VALUES ('heads', 0.5), ('tails', 0.5)) t(side, p)")
+    model = Model([Factor.weights("coin", ["side"], child="side")])
+    assert sqlve.marginals(model.do({"side": "tails"}), engine=db)["side"] == {"heads": 0, "tails": 1}
+    with pytest.raises(
+        sqlve.Impossible, match=r"the states of side; do\(side = edge\)|do\(side = edge\); the states"
+    ):
+        sqlve.marginals(model.do({"side": "edge"}), engine=db)

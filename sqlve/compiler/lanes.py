@@ -25,7 +25,7 @@ class _Priced:
 
     def price(self, lanes: list[float]) -> float:
         terms, width, *widths = lanes
-        if max(width, *widths) > self.tuning.max_lanes or terms > 16 * self.tuning.max_lanes:
+        if max(width, *widths) > self.tuning.max_lanes or terms > 8 * self.tuning.max_lanes:
             return float("inf")
         if not self.tuning.lane_price:
             return -terms

@@ -7,7 +7,6 @@ from typing import Any
 from sqlve.compiler.lowering import added_up
 from sqlve.compiler.numbers import Custom
 from sqlve.errors import TooLarge
-from sqlve.inference.budget import TooMuchWork
 from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Problem
 from sqlve.planning.conditioning import choose_cutset, conditioned
@@ -35,7 +34,7 @@ class AdaptiveRun(LiveRun):
             else:
                 super().compute(wanted)
         except TooLarge as error:
-            if isinstance(error, TooMuchWork) or self.problem.on_trial:
+            if not error.for_room or self.problem.on_trial:
                 raise
             largest = max((step.rows for step in steps if not isinstance(step, Pick)), default=0)
             room = min(self.engine.memory / GROUPING_BYTES, self.engine.max_disk / (8 * BYTES_PER_ROW))
@@ -85,7 +84,7 @@ class AdaptiveRun(LiveRun):
         while whole and most_rows >= 1:
             self.retain(())
             cutset = choose_cutset(steps_of(relations), frozenset(outer), self.network, most_rows)
-            if not cutset:
+            if not cutset or sum(step.work for step in steps_of(relations)) > self.max_work:
                 break
             slices = [
                 dict(zip(cutset, codes))
@@ -93,10 +92,8 @@ class AdaptiveRun(LiveRun):
             ]
             try:
                 return self._decode_best(targets, slices) if picks else self._add_up(targets, slices)
-            except TooMuchWork:
-                break
-            except TooLarge:
-                most_rows /= 4
+            except TooLarge as again:
+                most_rows = most_rows / 4 if again.for_room else 0
         raise error
 
     def _slice(self, targets: list[Relation], codes: dict[int, int], held: list[Relation]) -> list[Relation]:

@@ -12,10 +12,6 @@ from sqlve.planning.steps import Pick, Relation, Step
 PROBE_ROWS = 3e7  # about a second
 
 
-class TooMuchWork(TooLarge):
-    """Over `max_work`, which no way of running the same steps can mend."""
-
-
 class Budget:
     """Estimates take little account of zeros, so they can be far too high for a sparse model.
 
@@ -81,8 +77,9 @@ class Budget:
             return None
         worst = max(steps, key=lambda step: step.work)
         variables = self.network.named(worst.cluster)
-        return (TooMuchWork if work > self.max_work else TooLarge)(
+        return TooLarge(
             f"{excess}. The largest step joins about {worst.work:.1e} rows on {len(variables)} variables: "
             f"{listing(variables, 40)}. Observe some of them, or raise the budget",
             variables,
+            for_room=work <= self.max_work,
         )

@@ -21,6 +21,7 @@ from sqlve.inference.questions import column_names, need_costs, need_weights, ta
 from sqlve.inference.table import Table, exact
 from sqlve.model import Factor, Model
 from sqlve.model.evidence import Evidence, Observation, observations
+from sqlve.model.model import check_model
 from sqlve.planning.decomposition import Decomposition, Edge
 from sqlve.planning.messages import Messages, with_relays
 from sqlve.planning.steps import Leaf, Op, Relation
@@ -184,6 +185,7 @@ def calibrate(
     yes      0.692308
     no       0.307692
     """
+    check_model(model)
     if task not in TASKS:
         raise InputError(f"there is no task {task!r}; use {listing(TASKS)}")
     if (task == "map") != (variables is not None):

@@ -10,6 +10,7 @@ from sqlve.formats.pace import read_bags
 from sqlve.inference.binding import Binding
 from sqlve.inference.problem import Order, Task, ordered
 from sqlve.model import Model
+from sqlve.model.model import check_model
 from sqlve.planning.costs import Tuning
 from sqlve.planning.decomposition import Decomposition, buckets_of
 from sqlve.planning.network import Domain, Network
@@ -27,6 +28,7 @@ def bucket_tree(model: Model, order: Order = "auto", *, engine: Any = None) -> D
     >>> [sorted(cluster) for cluster in bucket_tree(rain, ["wet", "rain"]).clusters]
     [['rain', 'wet'], ['rain']]
     """
+    check_model(model)
     if engine is None:
         listed = [variable.states or range(UNKNOWN_SIZE) for variable in model.variables.values()]
         return along_order(model, [Domain(len(states), states) for states in listed], Tuning(), order)
@@ -45,6 +47,7 @@ def join_tree(model: Model, order: Order = "auto", *, engine: Any = None) -> Dec
 
 def read_decomposition(path: str | os.PathLike[str], model: Model) -> Decomposition:
     """Read a PACE `.td` file, whose vertex i is the model's i-th variable, from 1."""
+    check_model(model)
     names = list(model.variables)
     bags, edges = read_bags(path, len(names))
     try:

@@ -18,6 +18,7 @@ from sqlve.inference.problem import Order, Problem, Task, pose
 from sqlve.inference.table import ByState, Table, exact
 from sqlve.model import Factor, Kind, Model
 from sqlve.model.evidence import Observation, observations
+from sqlve.model.model import check_model
 from sqlve.planning.decomposition import Decomposition
 from sqlve.planning.passes import Downward
 from sqlve.planning.steps import Op, Relation
@@ -29,8 +30,7 @@ class Question(ABC):
     task: Task
 
     def __init__(self, model: Model) -> None:
-        if not isinstance(model, Model):
-            raise InputError(f"expected a Model, not a {type(model).__name__}; use sqlve.read for a file")
+        check_model(model)
         self.model = model
         self.given = range(len(model.factors))  # the model's own factors, as opposed to an event's
 

@@ -8,6 +8,7 @@ from typing import Any
 from sqlve.errors import InputError, unknown
 from sqlve.model.alignment import align
 from sqlve.model.factor import Factor, Kind, finite_number
+from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows
 from sqlve.model.sources import Stored
 from sqlve.model.variable import (
@@ -65,6 +66,7 @@ class Model:
                 raise InputError(f"the names of variables must be text, not {name!r}")
         declared = {name: declared_states(name, states) for name, states in (domains or {}).items()}
         variables, open_ = _variables(factors, declared)
+        _check_spelling(factors, {name: v.states or () for name, v in variables.items() if name not in open_})
         vars(self).update(
             factors=factors,
             variables=MappingProxyType(variables),
@@ -107,11 +109,21 @@ class Model:
             if name not in children:
                 raise InputError(f"{name} has no conditional table for an intervention to replace")
             state, states = plain(interventions[name]), self.variables[name].states
-            if name not in self.open and states is not None:
-                if state not in states:
-                    raise no_such_state(name, state, states)
-                state = states[states.index(state)]
-            factors.append(Factor.from_array({name: [state]}, [1], name, name=f"do({name} = {state})"))
+            if name not in self.open and state not in (states or ()):
+                raise no_such_state(name, state, states or ())
+            listed = dict.fromkeys(states or (), 0) | {state: 1}
+            factors.append(
+                Factor.from_array(
+                    {name: list(listed)}, list(listed.values()), name, name=f"do({name} = {state})"
+                )
+            )
+        for replaced in self.factors:
+            name, source = replaced.child or "", replaced.source
+            if replaced.child in interventions and name in self.open and isinstance(source, Stored):
+                # Only the engine knows these states, and the variable keeps them.
+                scope = {name: replaced.columns[replaced.scope.index(name)]}
+                states_alone = Factor.allowed(source, scope, name=f"the states of {name}")
+                factors += [states_alone] if replaced.lists_states else []
         return self.with_factors(factors)
 
     def with_factors(self, factors: Iterable[Factor]) -> "Model":
@@ -144,6 +156,11 @@ class Model:
         return f"<Model of {len(self.variables)} variables and {len(self.factors)} factors>"
 
 
+def check_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"expected a Model, not a {type(model).__name__}; use sqlve.read for a file")
+
+
 def _check_acyclic(factors: tuple[Factor, ...]) -> None:
     graph: TopologicalSorter[str] = TopologicalSorter()
     for factor in factors:
@@ -153,6 +170,17 @@ def _check_acyclic(factors: tuple[Factor, ...]) -> None:
         graph.prepare()
     except CycleError as error:
         raise InputError(f"the conditional tables form a cycle: {' -> '.join(error.args[1])}") from None
+
+
+def _check_spelling(factors: tuple[Factor, ...], states: Mapping[str, tuple[State, ...]]) -> None:
+    """A predicate may name a state that does not exist, but one that nearly exists is a slip."""
+    for factor in factors:
+        for name, text in factor.source.compared_texts() if isinstance(factor.source, Predicate) else ():
+            known = states.get(name, ())
+            if text not in known and text.strip().casefold() in (
+                str(state).casefold() for state in known if isinstance(state, str)
+            ):
+                raise no_such_state(name, text, known)
 
 
 def _variables(

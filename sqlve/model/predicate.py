@@ -1,5 +1,6 @@
 """SQL predicates on variables."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,8 +21,9 @@ class Predicate:
         try:
             condition = sqlglot.parse_one(text, dialect="duckdb", into=exp.Condition)
         except (sqlglot.errors.SqlglotError, RecursionError) as error:
-            reason = str(error).splitlines()[0]
-            raise InputError(f"cannot read the predicate {text!r}: {reason}") from None
+            faults = getattr(error, "errors", [])
+            place = f", near {faults[0]['highlight']!r}" if faults and faults[0].get("highlight") else ""
+            raise InputError(f"cannot read the predicate {text!r} as one SQL condition{place}") from None
         if condition.find(exp.Query, exp.Block, exp.AggFunc, exp.Window, exp.Placeholder, exp.Rand):
             raise InputError(f"the predicate {text!r} must be one condition on the variables alone")
         if any(column.table for column in condition.find_all(exp.Column)):
@@ -31,6 +33,13 @@ class Predicate:
     @cached_property
     def variables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(column.name for column in self.condition.find_all(exp.Column, bfs=False)))
+
+    def compared_texts(self) -> Iterator[tuple[str, str]]:
+        """Each variable that is tested for equality with some text, and that text."""
+        for test in self.condition.find_all(exp.EQ, exp.NEQ, exp.In):
+            sides = list(test.iter_expressions())
+            names = [side.name for side in sides if isinstance(side, exp.Column)]
+            yield from ((name, side.name) for name in names for side in sides if side.is_string)
 
     def split(self) -> tuple[bool, list["Predicate"]]:
         """Whether the parts are joined by AND rather than OR, and the parts. An atom is its own part."""

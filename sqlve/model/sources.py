@@ -63,6 +63,10 @@ def arrow_columns(frame: Any, columns: Sequence[str] | None, owner: str) -> dict
                 "a CSV or Parquet path, or sqlve.sql(...)"
             )
         frame = pa.table(frame)
+    elif hasattr(frame, "reset_index") and any(
+        name is not None and name not in frame for name in frame.index.names
+    ):
+        frame = frame.reset_index()  # as groupby leaves its keys
     names = frame.column_names if isinstance(frame, pa.Table) else list(frame)
     found = {}
     for name in names if columns is None else columns:

@@ -22,7 +22,7 @@ class Tuning:
     """The most levels of small steps that one recursive statement runs. At 1 nothing recurses."""
     list_rows: float = 2e6
     """A batch that joins no more rows than this may gather them in lists, which cannot spill."""
-    max_lanes: int = 64
+    max_lanes: int = 128
     lane_price: float = 100e-6
     """Seconds to compile one lane's expression. At 0, variables become lanes wherever they fit."""
     word_bits: int = 62
