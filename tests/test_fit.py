@@ -172,7 +172,7 @@ ROWS = {"a": [0, 1], "b": [1, 1], "n": [1, -1], "gap": [1.0, None], "word": ["1"
         (CHAIN, {"prior": "1"}, "prior must be a finite number"),
         (CHAIN, {"weight": "n"}, "negative .* in 1 rows"),
         (CHAIN, {"weight": "gap"}, "NULL"),
-        (CHAIN, {"weight": "word"}, "not a finite number"),
+        (CHAIN, {"weight": "word"}, "holds VARCHAR, not numbers"),
         (CHAIN, {"weight": "m"}, "no column 'm'"),
         (CHAIN, {"domains": {"a": [0]}}, "a has the labels 1, but its domain is 0"),
         (CHAIN, {"domains": {"c": [0]}}, "no variable 'c'"),

@@ -221,3 +221,9 @@ def test_the_exported_select_follows_a_stored_factor(db, connection):
     connection.execute("INSERT INTO pairs VALUES ('c', 0, 5)")
     found = connection.sql("SELECT p_y_1, log_p FROM scored ORDER BY x").fetchall()
     assert found == [(close(0.75), close(log(0.4))), (0, close(log(0.5)))]
+
+
+def test_a_csv_file_as_a_spreadsheet_saves_it(weather, db, tmp_path):
+    (path := tmp_path / "days.csv").write_text("Lawn log;\n;\nid;wet\n1; yes \n2;\n", encoding="utf-8-sig")
+    table = score(weather, path, ["rain"], ["id"], engine=db)
+    assert cells(table, "p_rain_yes") == [close(9 / 13), close(0.2)] and cells(table, "id") == ["1", "2"]

@@ -1,6 +1,6 @@
 """Count the rows of many families in one scan."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -35,7 +35,7 @@ class Tally:
 def count(
     records: Records,
     labels: Mapping[str, str],
-    weight: Callable[[], Expr | None],
+    weight: Expr | None,
     families: Sequence[Family],
     declared: Mapping[str, tuple[State, ...]],
 ) -> tuple[dict[str, tuple[State, ...]], dict[Family, Tally]]:
@@ -47,7 +47,7 @@ def count(
         records.settle()
     read = {name: records.labels(found) for name, found in labels.items()}
     for start in range(0, len(distinct), PACKS_IN_A_SCAN):
-        tables |= _scan(records, read, weight(), distinct[start : start + PACKS_IN_A_SCAN], declared)
+        tables |= _scan(records, read, weight, distinct[start : start + PACKS_IN_A_SCAN], declared)
     states, codes = {}, {}
     for name in labels:
         table = next(table for pack, table in tables.items() if name in pack)

@@ -36,7 +36,7 @@ class Expectation:
         self.table = self.scratch.create(numbered(batch, merged, ["w"]), "merging equal rows")
         self.batch = replace(batch, rows=self.scratch.sizes[self.table.name])
         # The pass down needs every message, so none could be replaced by a look-up.
-        self._prices = replace(row_prices(self.engine, self.batch.rows), look_ups=False)
+        self._prices = replace(row_prices(self.engine, self.batch.rows), look_up_columns=0)
         self._lanes: tuple[Problem, dict[Leaf, int]] | None = None
         self._keyed: tuple[keyed.Keyed, Patterns] | None = None
 

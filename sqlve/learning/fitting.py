@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sqlve.compiler import csv_files
-from sqlve.compiler.syntax import Expr, all_of, cast, fill, literal, select
+from sqlve.compiler.syntax import Expr, all_of, fill, literal, select
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, TooLarge, listing, unknown
 from sqlve.inference.assignments import how_many
@@ -19,7 +18,7 @@ from sqlve.learning.batch import Batch
 from sqlve.learning.counting import GAP, Family, Tally
 from sqlve.learning.estimates import Estimate, estimate
 from sqlve.learning.expectation import Expectation
-from sqlve.learning.records import Records
+from sqlve.learning.records import Records, mapped
 from sqlve.model import Factor, Kind, Model, Rows, State
 from sqlve.model.factor import finite_number
 from sqlve.model.rows import every_key
@@ -83,7 +82,7 @@ def fit(
     prior, tolerance = _amount(prior, "prior"), _amount(tolerance, "tolerance")
     iterations, seed = how_many(max_iterations, "max_iterations"), how_many(seed, "seed")
     with Scratch(engine_for(engine)) as scratch, ExitStack() as exposed:
-        records = Records(source, scratch)
+        records = Records(source, scratch, [*families, *mapped(columns), weight])
         labels = records.match(families, columns)
         for name in families:
             if name not in labels and name not in declared:
@@ -94,8 +93,10 @@ def fit(
         if not labels:
             raise InputError(f"{records} has a column for none of {listing(families)}")
         weight = None if weight is None else records.find(weight)
-        records.open([*labels.values(), *([weight] if weight else [])], exposed)
-        fitting = _Fitting(records, labels, weight, families, declared)
+        records.open([*labels.values(), *([] if weight is None else [weight])], exposed)
+        fitting = _Fitting(
+            records, labels, None if weight is None else records.number(weight), families, declared
+        )
         tables, report = fitting.run(prior, iterations, tolerance, seed)
     options = {"default": "d" if prior else 0.0, "unseen": "uniform"}
     factors = [
@@ -155,16 +156,14 @@ class _Fitting:
         self,
         records: Records,
         labels: Mapping[str, str],
-        weight: str | None,
+        weight: Expr | None,
         families: Mapping[str, Family],
         declared: Mapping[str, tuple[State, ...]],
     ) -> None:
         self.records, self.scratch = records, records.scratch
         self.labels, self.weight, self.families = labels, weight, families
         seen = {name: tuple(v for v in family if v in labels) for name, family in families.items()}
-        found, tallies = counting.count(
-            records, labels, self._weight, [*filter(None, seen.values())], declared
-        )
+        found, tallies = counting.count(records, labels, weight, [*filter(None, seen.values())], declared)
         self.states = {name: found.get(name) or declared.get(name, ()) for name in families}
         self.tallies = {name: tallies[family] for name, family in seen.items() if family == families[name]}
         some = next(iter(tallies.values()))
@@ -172,14 +171,6 @@ class _Fitting:
         for name, states in self.states.items():
             if not states:
                 raise InputError(f"no row of {records} has a label for {name}; give its states in domains=")
-
-    def _weight(self) -> Expr | None:
-        if self.weight is None:
-            return None
-        read = self.records.labels(self.weight)
-        if read.family not in ("number", "float", "text"):
-            raise InputError(f"the weight {self.weight!r} holds {read.type}, not numbers")
-        return csv_files.number(read.label, None) if read.family == "text" else cast(read.cell, "DOUBLE")
 
     def _counts(self, name: str, tally: Tally) -> tuple[Rows, bool]:
         """The counts of the rows that have the whole family, and whether all rows do."""
@@ -234,7 +225,7 @@ class _Fitting:
         read = {name: records.labels(found) for name, found in self.labels.items()}
         observed = {model.index[name]: labels for name, labels in read.items() if name in model.index}
         batch = Batch(Binding(model, self.scratch), observed, self.rows)
-        weight = self._weight() or literal(1.0)
+        weight = self.weight or literal(1.0)
         has_label = fill("NOT :gaps", gaps=all_of([labels.missing for labels in read.values()]))
         used = [has_label, fill(":weight > 0", weight=weight)]
         ((rows,),) = records.engine.run(select({"n": fill("COUNT(*)")}, records.rows, where=used), "counting")

@@ -10,7 +10,7 @@ def most_columns(dialect: Dialect) -> int:
     return 5000 if dialect is DUCKDB else 1500
 
 
-def row_prices(engine: Engine, rows: int) -> RowPrices:
+def row_prices(engine: Engine, rows: int, dialect: Dialect | None = None) -> RowPrices:
     """Compiling a large circuit pays only for many rows. An engine tuned to have no lanes gets none."""
     most = 0 if engine.tuning.max_lanes == 1 else min(RowPrices.most_gates, 5000 + 20 * rows)
-    return RowPrices(max(rows, 1), most)
+    return RowPrices(max(rows, 1), most, most_columns(dialect or engine.dialect) // 3)

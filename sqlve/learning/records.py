@@ -10,9 +10,10 @@ import pyarrow as pa
 from sqlve.compiler.dialects import DUCKDB
 from sqlve.compiler.labels import LabelColumn
 from sqlve.compiler.sources import scan
-from sqlve.compiler.syntax import Expr, Name, column, fill, literal, select, values
+from sqlve.compiler.syntax import Columns, Expr, Name, cast, column, fill, literal, select, values
 from sqlve.engines import Scratch
 from sqlve.errors import EngineError, InputError, unknown
+from sqlve.inference.csv_tables import CsvTable
 from sqlve.inference.stored import family_of
 from sqlve.model import sources
 
@@ -20,18 +21,29 @@ OWNER = "the rows"
 INLINED_ROWS = 10_000
 
 
+def mapped(mapping: object) -> list[object]:
+    """The columns that the argument `columns` names."""
+    if mapping is not None and not isinstance(mapping, Mapping):
+        raise InputError(f"columns maps each variable to its column, as in {{'a': 'b'}}, not {mapping!r}")
+    return list((mapping or {}).values())
+
+
 class Records:
     """`names` are known at once. The columns that are needed can be read after `open`."""
 
-    def __init__(self, source: Any, scratch: Scratch) -> None:
+    def __init__(self, source: Any, scratch: Scratch, wanted: Iterable[object]) -> None:
+        """`wanted` are names that the header of a CSV file may hold."""
         self.scratch, self.engine = scratch, scratch.engine
         self.stored = sources.stored(source)
         self.rows: Expr
         self._settled = False
         self._cells: dict[str, str] = {}
         self._types: dict[str, str] = {}
+        self._csv: CsvTable | None = None
         if self.stored is not None:
-            self.rows = scan(self.stored)
+            if self.stored.kind == "csv":
+                self._csv = CsvTable(self.engine, self.stored.text, map(str, wanted))
+            self.rows = self._scanned = self._csv.rows if self._csv else scan(self.stored)
             self._types = self._described()
             self.names = list(self._types)
             return
@@ -51,6 +63,8 @@ class Records:
         try:
             yield
         except EngineError as error:
+            if self._csv:
+                raise self._csv.unreadable(error) from None
             reason = str(error.__cause__).split("\n\nLINE")[0]
             raise InputError(f"cannot read {self}: {reason}") from None
 
@@ -70,9 +84,7 @@ class Records:
 
     def match(self, variables: Iterable[str], mapping: Mapping[str, str | None] | None) -> dict[str, str]:
         """The column of each variable that has one: as mapped, or by name, or by name in another case."""
-        variables, mapping = list(variables), {} if mapping is None else mapping
-        if not isinstance(mapping, Mapping):
-            raise InputError(f"columns maps each variable to its column, as in {{'a': 'b'}}, not {mapping!r}")
+        variables, mapping = list(variables), mapping or {}
         for name in mapping:
             if name not in variables:
                 raise unknown("variable", name, variables)
@@ -107,11 +119,11 @@ class Records:
     def settle(self) -> None:
         """Before rows are read twice: text is slow to parse, and a query may give other rows next time."""
         if self.stored is not None and self.stored.kind in ("csv", "sql") and not self._settled:
-            cells = {f"s{index}": self.cell(name) for index, name in enumerate(self._needed)}
+            cells: Columns = {Name(name): self.cell(name) for name in self._needed}
             query = select(cells or {"present": literal(1)}, self.rows)
             with self.reading():
                 self.rows = self.scratch.create(query, f"reading {self}")
-            self._cells, self._settled = dict(zip(self._needed, cells)), True
+            self._settled = True
 
     def cell(self, name: str) -> Expr:
         return column(self._cells[name], "t")
@@ -119,6 +131,15 @@ class Records:
     def labels(self, name: str) -> LabelColumn:
         kind = self._types[name]
         return LabelColumn(self.cell(name), kind, family_of(kind))
+
+    def number(self, name: str) -> Expr:
+        """A column as doubles."""
+        if self._csv:
+            with self.reading():
+                return self._csv.numbers(name, self.rows, exact=False)[0]
+        if (read := self.labels(name)).family not in ("number", "float"):
+            raise InputError(f"column {name!r} of {self} holds {read.type}, not numbers")
+        return cast(read.cell, "DOUBLE")
 
     def count(self) -> int:
         if self.stored is None:
@@ -144,7 +165,7 @@ class Records:
     def export(self) -> None:
         """From now on, read the rows as SQL that runs alone would."""
         if self.stored is not None:
-            self.rows, self._cells = scan(self.stored), {name: Name(name) for name in self._needed}
+            self.rows, self._cells = self._scanned, {name: Name(name) for name in self._needed}
             return
         if not 0 < self.count() <= INLINED_ROWS:
             raise InputError("SQL cannot refer to a data frame; explain score on a table or file instead")

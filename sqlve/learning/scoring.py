@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from sqlve.compiler.dialects import Dialect
 from sqlve.compiler.projections import Stack
 from sqlve.compiler.script import Script
 from sqlve.compiler.semirings import Weights
@@ -30,7 +31,7 @@ from sqlve.learning.keyed import Keyed
 from sqlve.learning.lanes import Lanes
 from sqlve.learning.limits import most_columns, row_prices
 from sqlve.learning.outputs import STATUSES, Outputs
-from sqlve.learning.records import Records
+from sqlve.learning.records import Records, mapped
 from sqlve.model import Model, State
 from sqlve.model.evidence import Evidence, observations
 from sqlve.planning.steps import Op
@@ -105,11 +106,11 @@ class Scoring:
         asked, complete = model.names(targets), options.get("complete", False)
         completed = model.names((model.variables if complete else ()) if complete in (0, 1) else complete)
         evidence = observations(model, options.get("evidence"))
-        self.scratch, self.records = scratch, Records(source, scratch)
-        records = self.records
         if not isinstance(keep, Iterable):
             raise InputError(f"keep must be a list of columns, not {keep!r}")
-        kept = dict.fromkeys(map(records.find, [keep] if isinstance(keep, str) else keep))
+        keep = [keep] if isinstance(keep, str) else list(keep)
+        records = Records(source, scratch, [*model.variables, *mapped(options.get("columns")), *keep])
+        self.scratch, self.records, kept = scratch, records, dict.fromkeys(map(records.find, keep))
         matched = records.match(model.variables, options.get("columns"))
         self.observed = {name: found for name, found in matched.items() if name not in asked}
         records.open([*kept, *self.observed.values()], exposed)
@@ -137,8 +138,8 @@ class Scoring:
     def _carried(self) -> dict[str, Expr]:
         return {own: self.records.cell(name) for own, name in self.outputs.kept.items()}
 
-    def _lanes(self, batch: Batch) -> Lanes:
-        prices = row_prices(self.scratch.engine, batch.rows)
+    def _lanes(self, batch: Batch, dialect: Dialect | None = None) -> Lanes:
+        prices = row_prices(self.scratch.engine, batch.rows, dialect)
         return Lanes(batch, list(self.outputs.targets), self.outputs.completed, prices)
 
     def _summing(self, batch: Batch, count: int, gaps: Mapping[int, float]) -> Keyed:
@@ -218,7 +219,7 @@ class Scoring:
         coded, known = batch.coded(self.records.rows, carried, script), [*carried, "known"]
         stack = Stack(most_columns(script.dialect))
         try:
-            answers = self._lanes(batch).answers(coded, known, stack)
+            answers = self._lanes(batch, script.dialect).answers(coded, known, stack)
         except Overgrown:
             answers, stack.layers = self._scripted(script, batch, coded, known), []
         query = self.outputs.finished(answers, list(carried))

@@ -20,8 +20,8 @@ COMPILED_LOOK_UP = 6_000_000
 MOVE = 3_000
 JOIN, FETCHED_CELL, LISTED_CELL = 8.0, 1.0, 20.0
 CACHED_CELLS = 2**19  # fetching from a look-up of this size costs twice as much
-MOST_PATTERNS = 2**16
-SEARCH_SHARE = 0.12
+MOST_PATTERNS, LARGEST_LOOK_UP = 2**16, 2**22
+SEARCH_SHARE = 0.08
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,19 @@ class RowPrices:
     rows: float
     most_gates: int = 60_000
     """The engine holds a vector of 16 kB for each gate, on each thread."""
-    look_ups: bool = True
+    look_up_columns: int = 1600
 
     def lists(self, patterns: float, cells: float) -> bool:
         """Whether a table of `cells` may be listed for each pattern of its columns."""
-        few = patterns <= MOST_PATTERNS and patterns * cells <= 2 * CACHED_CELLS
-        return self.look_ups and few and 16 * patterns <= self.rows and cells <= 512 and self.rows >= 10_000
+        fits = 0 < cells <= self.look_up_columns and patterns * cells <= LARGEST_LOOK_UP
+        return fits and patterns <= MOST_PATTERNS and self.rows >= max(16 * patterns, 10_000)
 
     def fetch(self, patterns: float, cells: float) -> float:
         if patterns == 1:
             return 0.0
         size = patterns * cells
         once = COMPILED_LOOK_UP + COMPILED_OPERATION * cells + LISTED_CELL * size
-        return JOIN + FETCHED_CELL * cells * (1 + size / CACHED_CELLS) + once / self.rows
+        return JOIN + FETCHED_CELL * cells * (1 + min(size / CACHED_CELLS, 3)) + once / self.rows
 
 
 def row_tree(elimination: Elimination, observed: Collection[Leaf], prices: RowPrices) -> Relation:
@@ -57,12 +57,12 @@ def row_tree(elimination: Elimination, observed: Collection[Leaf], prices: RowPr
     tree = min((_Tree(root, elimination, observed, prices) for root in starts), key=_Tree.price)
     best, sweeps, spent, rounds = tree.state(), 50, 0.0, 0
     random = np.random.default_rng(0)
-    while len(tree.joins) > 1 and rounds < 12 and tree.operations() < 50 * prices.most_gates:
+    while len(tree.joins) > 1 and rounds < 8 and tree.operations() < 50 * prices.most_gates:
         allowed = min(SEARCH_SHARE * best[0] * prices.rows, 4e9) - spent
-        sweeps = min(sweeps, int(allowed / (MOVE * len(tree.joins))), 400)
+        sweeps = min(sweeps, int(allowed / (MOVE * len(tree.joins))), 600)
         if sweeps < 30:
             break
-        tree.anneal(np.geomspace(0.25, 0.01, sweeps).tolist(), random)
+        tree.anneal(np.geomspace(0.35, 0.02, sweeps).tolist(), random)
         spent += MOVE * len(tree.joins) * sweeps
         best = min(best, tree.state(), key=lambda state: state[0])
         sweeps, rounds = 4 * sweeps, rounds + 1
