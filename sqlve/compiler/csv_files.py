@@ -23,22 +23,38 @@ def _reader(path: str, **options: Expr | str | int) -> Expr:
     return exp.Table(this=call("read_csv", literal(path), *given))
 
 
-def read_csv(path: str, skip: int = 0, padded: bool = False) -> Expr:
+def read_csv(path: str, skip: int = 0) -> Expr:
     """Every column is text, so that labels such as 01067 are never retyped.
 
     Left to itself, DuckDB may take the first rows for a title, `#` for a comment, and `'` for a quote.
     """
-    ragged = {"null_padding": True, "parallel": False} if padded else {}
-    return _reader(path, header=True, all_varchar=True, skip=skip, quote='"', comment="", **ragged)
+    return _reader(path, header=True, all_varchar=True, skip=skip, quote='"', comment="")
+
+
+def _lines(path: str) -> Expr:
+    one_column = fill("{'line': 'VARCHAR'}")
+    return _reader(
+        path, columns=one_column, delim="", quote="", header=False, auto_detect=False, strict_mode=False
+    )
 
 
 def first_lines(path: str) -> exp.Select:
     """The lines among which the header is, uncut."""
-    one_column = fill("{'line': 'VARCHAR'}")
-    reader = _reader(
-        path, columns=one_column, delim="", quote="", header=False, auto_detect=False, strict_mode=False
+    return select({}, _lines(path), limit=TITLE_LINES)
+
+
+def odd_line(path: str, skip: int, delimiter: str, count: int) -> Expr:
+    """For a message: the first line below the header without `count` delimiters outside quotes."""
+    return fill(
+        """SELECT number, line FROM (SELECT ROW_NUMBER() OVER () AS number, line FROM :lines AS t) AS t
+        WHERE number > :skip + 1
+            AND LEN(STRING_SPLIT(REGEXP_REPLACE(line, '"[^"]*"', '', 'g'), :delimiter)) <> :count + 1
+        LIMIT 1""",
+        lines=_lines(path),
+        skip=skip,
+        delimiter=delimiter,
+        count=count,
     )
-    return select({}, reader, limit=TITLE_LINES)
 
 
 def tidy(reader: Expr, names: Iterable[str]) -> exp.Select:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 
 from sqlve.compiler import csv_files
-from sqlve.compiler.syntax import Expr, Name, column, fill, select
+from sqlve.compiler.syntax import Expr, Name, column, select
 from sqlve.engines import Engine
 from sqlve.errors import EngineError, InputError
+
+_DELIMITERS = ",;\t|"
 
 
 class CsvTable:
@@ -52,15 +54,9 @@ class CsvTable:
 
     def _ragged(self, skip: int, cells: int) -> InputError:
         """DuckDB finds no delimiter where the rows differ in length, so this looks for such a row."""
-        reader = csv_files.read_csv(self.path, skip, padded=True)
-        last = [column(Name(name)) for name in self.engine.describe(select({}, reader), self.step)][
-            cells - 1 :
-        ]
-        example = ""
-        if last:
-            odd = fill(":c IS NOT NULL", c=last[1]) if len(last) > 1 else fill(":c IS NULL", c=last[0])
-            for row in self.engine.run(select({}, reader, where=[odd], limit=1), self.step):
-                example = f", such as {[cell for cell in row if cell is not None]}"
+        delimiter = max(_DELIMITERS, key=self.header.count)
+        found = self.engine.run(csv_files.odd_line(self.path, skip, delimiter, cells - 1), self.step)
+        example = "".join(f", such as line {number}: {line[:80]!r}" for number, line in found)
         return InputError(
             f"{self.path} has rows without the {cells} cells of its header{example}; "
             "remove notes below the table, and put quotes around a cell that holds the delimiter"
@@ -93,7 +89,7 @@ class CsvTable:
 
 
 def _cells(line: str) -> list[str]:
-    return [cell.strip().strip('"').strip() for cell in re.split("[,;\t|]", line)]
+    return [cell.strip().strip('"').strip() for cell in re.split(f"[{_DELIMITERS}]", line)]
 
 
 def _words(line: str) -> set[str]:
