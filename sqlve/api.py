@@ -6,12 +6,10 @@ from sqlve.errors import EngineError, Impossible, InputError, SqlveError, TooLar
 from sqlve.formats import (
     from_pgmpy,
     from_pyagrum,
-    read,
     read_evidence,
     read_query,
     to_pgmpy,
     to_pyagrum,
-    write,
 )
 from sqlve.inference.assignments import MostProbable, Optimum
 from sqlve.inference.calibration import ClusterTree, calibrate
@@ -38,6 +36,9 @@ from sqlve.learning import Fit, FittedModel, Scores, explain, fit, score
 from sqlve.model import Factor, Model, Variable, chain, sql
 from sqlve.planning.decomposition import Decomposition
 from sqlve.planning.orders import Restarts
+from sqlve.plot import Picture, plot_network, plot_plan, plot_tree
+from sqlve.storage.checking import check
+from sqlve.storage.models import read, write
 
 __all__ = [
     "ClusterTree",
@@ -52,6 +53,7 @@ __all__ = [
     "Model",
     "MostProbable",
     "Optimum",
+    "Picture",
     "Plan",
     "Restarts",
     "Scores",
@@ -64,6 +66,7 @@ __all__ = [
     "bucket_tree",
     "calibrate",
     "chain",
+    "check",
     "connect",
     "count",
     "counts",
@@ -79,6 +82,9 @@ __all__ = [
     "maximize",
     "minimize",
     "mpe",
+    "plot_network",
+    "plot_plan",
+    "plot_tree",
     "probability",
     "query",
     "read",

@@ -26,6 +26,7 @@ PLANS = {
     "explain": "show the plan for a question, without running it",
     "sql": "print a SQL script that answers a question",
 }
+DIALECTS = "postgres, spark, databricks, trino, snowflake or bigquery"
 TAKE_NO_VARIABLES = ("log-partition", "mpe", "sample", "solutions", "minimize", "maximize", "best")
 
 EPILOG = """\
@@ -98,14 +99,22 @@ def _plan(parser: ArgumentParser, name: str) -> None:
     _model(parser)
     _variables(parser, "a command, such as query or mpe, and its variables")
     add = parser.add_argument
-    add("--verb", choices=QUESTIONS, metavar="COMMAND", help="the command, if a variable has its name")
+    add(
+        "--verb",
+        choices=[*QUESTIONS, "score"],
+        metavar="COMMAND",
+        help="the command, if a variable has its name",
+    )
     if name == "explain":
         add("--analyze", action="store_true", help="run the plan, and show actual rows and seconds")
         add("-o", "--output", metavar="FILE", help="save the plan as text, or as a picture in .svg or .png")
     else:
-        add("--dialect", default="duckdb", help="the SQL dialect (default: duckdb)")
+        add("--dialect", default="duckdb", help=f"duckdb (default), {DIALECTS}")
+        add("--select", action="store_true", help="one SELECT, which can be a view, in place of a script")
+        add("--dbt", metavar="FOLDER", help="write dbt models, in place of a script")
+        add("--name", default="answer", help="the name of the last dbt model (default: answer)")
         add("-o", "--output", metavar="FILE", help="save the script")
-    _own_options(parser, list(QUESTIONS))
+    _own_options(parser, [*QUESTIONS, "score"])
     _evidence(parser)
 
 
@@ -118,6 +127,48 @@ def _calibrate(parser: ArgumentParser, _: str) -> None:
     add("--max-separator", type=int, metavar="N", help="merge clusters that share more than N variables")
     _evidence(parser)
     _output(parser, " or, of the tree, .svg or .png")
+
+
+def _score(parser: ArgumentParser, name: str) -> None:
+    _model(parser)
+    _source(parser)
+    parser.add_argument("words", nargs="*", metavar="TARGET", help="a variable whose posterior is wanted")
+    _own_options(parser, [name])
+    _evidence(parser)
+    _output(parser)
+
+
+def _fit(parser: ArgumentParser, _: str) -> None:
+    add = parser.add_argument
+    add("model", metavar="STRUCTURE", help="a network to refit, or a TOML file with [parents] and [domains]")
+    _source(parser)
+    add("-o", "--output", metavar="FILE", required=True, help="the model file to write")
+    add("--prior", type=float, default=0.0, help="a count that is added to every cell (default: 0)")
+    add("--weight", metavar="COLUMN", help="how many times each row counts")
+    add("--max-iterations", type=int, default=200, metavar="N", help="of EM (default: 200)")
+    add("--seed", type=int, default=0, help="for EM's starting point")
+    _columns(parser)
+
+
+def _check(parser: ArgumentParser, _: str) -> None:
+    _model(parser)
+
+
+def _convert(parser: ArgumentParser, _: str) -> None:
+    _model(parser)
+    parser.add_argument(
+        "target", nargs="?", metavar="FILE", help="a .duckdb, .bif, .xmlbif, .net or .uai file"
+    )
+    parser.add_argument("-o", "--output", metavar="FILE", help="the same")
+
+
+def _source(parser: ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="a CSV or Parquet file, or a table of the engine")
+
+
+def _columns(parser: ArgumentParser) -> None:
+    meaning = "the column of a variable, if their names differ"
+    parser.add_argument("--column", action="append", default=[], metavar="VARIABLE=COLUMN", help=meaning)
 
 
 def _model(parser: ArgumentParser) -> None:
@@ -135,6 +186,10 @@ def _own_options(parser: ArgumentParser, names: Sequence[str]) -> None:
     if "probability" in names:
         add("--event-file", metavar="FILE", help="constraints, such as a CNF, that make up the event")
         add("--log", action="store_true", help="give the natural logarithm of the probability")
+    if "score" in names:
+        add("--keep", action="append", default=[], metavar="COLUMN", help="a column to copy to the answer")
+        add("--complete", action="store_true", help="add each row's most probable completion")
+        _columns(parser)
     if "best" in names:
         add("-k", type=int, default=10, help="how many of the best (default: 10)")
     if "solutions" in names:
@@ -173,7 +228,8 @@ def _output(parser: ArgumentParser, pictures: str = "") -> None:
 
 def _engine(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("engine").add_argument
-    add("--engine", metavar="URL", help="a DuckDB file or a postgresql:// URL (default: DuckDB in memory)")
+    add("--engine", metavar="URL", help="a DuckDB file, postgresql://... or sc://... (default: in memory)")
+    add("--scratch", metavar="SCHEMA", help="where intermediate tables go")
     add("--memory-limit", metavar="SIZE", help="such as 400MB; what does not fit spills to disk")
     add("--threads", type=int, metavar="N", help="default: one for each core")
     add("--temp-directory", metavar="DIR", help="where to spill")
@@ -185,5 +241,9 @@ def _engine(parser: ArgumentParser) -> None:
 COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser, str], None]]] = {
     **{name: (summary, _question) for name, summary in QUESTIONS.items()},
     "calibrate": ("pass messages both ways along a cluster tree", _calibrate),
+    "score": ("a posterior for each row of a table or file", _score),
+    "fit": ("estimate a network's tables from rows", _fit),
     **{name: (summary, _plan) for name, summary in PLANS.items()},
+    "check": ("report all the problems of a model", _check),
+    "convert": ("write a model in another format", _convert),
 }

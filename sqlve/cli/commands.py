@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import sqlve
@@ -13,7 +14,10 @@ from sqlve.cli.output import Answer
 from sqlve.cli.progress import reporting
 from sqlve.engines import Engine
 from sqlve.errors import InputError
+from sqlve.formats.files import format_suffix, naming
 from sqlve.model import Model
+from sqlve.storage.descriptions import read_structure
+from sqlve.storage.models import format_of
 
 
 def run(arguments: Namespace) -> None:
@@ -21,9 +25,13 @@ def run(arguments: Namespace) -> None:
     with _connect(arguments) as engine:
         with nullcontext() if arguments.quiet else reporting(engine, sys.stderr):
             answer = _COMMANDS.get(arguments.command, _ask)(arguments, engine)
+            if engine.progress:
+                engine.progress(0, "writing the answer")
             saved = output.save(answer, arguments)
         if not saved:
             output.show(answer, arguments)
+        if answer.note and not arguments.quiet:
+            print(f"sqlve: {answer.note}", file=sys.stderr)
 
 
 def _connect(arguments: Namespace) -> Engine:
@@ -33,20 +41,20 @@ def _connect(arguments: Namespace) -> Engine:
             raise InputError(f"there is no database {target}")
     elif arguments.to_table and not target:
         raise InputError("--to-table needs --engine, since a database in memory ends with the command")
-    names = ("memory_limit", "threads", "temp_directory", "max_work", "max_disk")
+    names = ("memory_limit", "threads", "temp_directory", "max_work", "max_disk", "scratch")
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     return sqlve.connect(target, **given)
 
 
-def _read(arguments: Namespace) -> Model:
-    model = sqlve.read(arguments.model, arguments.model_format)
+def _read(arguments: Namespace, engine: Engine) -> Model:
+    model = sqlve.read(arguments.model, arguments.model_format, engine=engine)
     output.protect(arguments, model)
     return model
 
 
 def _posed(arguments: Namespace, engine: Engine) -> tuple[Model, dict[str, Any]]:
     """The model, and the options that every verb takes."""
-    model = typed.intervened(_read(arguments), arguments)
+    model = typed.intervened(_read(arguments, engine), arguments)
     evidence, order = typed.evidence(model, arguments), typed.order(model, arguments.order)
     return model, {"evidence": evidence, "engine": engine, "order": order}
 
@@ -56,22 +64,30 @@ def _ask(arguments: Namespace, engine: Engine) -> Answer:
     given = questions.positional(arguments.command, model, questions.words_of(arguments), arguments)
     verb = arguments.command.replace("-", "_")
     name = "log_probability" if verb == "probability" and arguments.log else verb
-    return Answer(name, getattr(sqlve, verb)(model, *given, **options), model)
+    ask: Any = sqlve.plot_network if arguments.format == "picture" else getattr(sqlve, verb)
+    value = ask(model, *given, **options, **questions.keywords(verb, arguments))
+    return Answer(name, value, model, value.summary() if isinstance(value, sqlve.Scores) else "")
 
 
 def _plan(arguments: Namespace, engine: Engine, analyze: bool = False) -> "sqlve.Plan":
     model, options = _posed(arguments, engine)
     command, words = questions.planned(model, arguments)
     given = questions.positional(command, model, words, arguments)
-    return sqlve.explain(model, command, *given, analyze=analyze, **options)
+    return sqlve.explain(
+        model, command, *given, analyze=analyze, **options, **questions.keywords(command, arguments)
+    )
 
 
 def _explain(arguments: Namespace, engine: Engine) -> Answer:
-    return Answer("plan", str(_plan(arguments, engine, arguments.analyze)))
+    plan = _plan(arguments, engine, arguments.analyze)
+    return Answer("plan", sqlve.plot_plan(plan) if arguments.format == "picture" else str(plan))
 
 
 def _sql(arguments: Namespace, engine: Engine) -> Answer:
-    return Answer("sql", _plan(arguments, engine).to_sql(arguments.dialect))
+    plan, dialect = _plan(arguments, engine), arguments.dialect
+    if arguments.dbt:
+        return Answer("files", "\n".join(map(str, plan.to_dbt(arguments.dbt, arguments.name, dialect))))
+    return Answer("sql", plan.to_select(dialect) if arguments.select else plan.to_sql(dialect))
 
 
 def _calibrate(arguments: Namespace, engine: Engine) -> Answer:
@@ -79,12 +95,49 @@ def _calibrate(arguments: Namespace, engine: Engine) -> Answer:
     if (arguments.task == "map") != bool(arguments.map):
         raise InputError("--map goes with --task map, which needs it")
     tree = sqlve.calibrate(model, arguments.task, arguments.max_separator, variables=arguments.map, **options)
+    if arguments.format == "picture":
+        return Answer("tree", sqlve.plot_tree(model, tree))
     words = questions.words_of(arguments)
-    return Answer("calibrate", tree.belief(words) if words else tree, model)
+    return Answer("tree", tree.belief(words) if words else tree, model)
+
+
+def _fit(arguments: Namespace, engine: Engine) -> Answer:
+    path = Path(arguments.model)
+    output.protect(arguments, None)
+    with naming(target := Path(arguments.output)):
+        format_of(target, None)
+    with naming(path):
+        parents, domains = read_structure(path) if format_suffix(path) == ".toml" else (None, None)
+    options = {name: getattr(arguments, name) for name in ("prior", "weight", "max_iterations", "seed")}
+    options |= {"domains": domains or None, "columns": questions.columns(arguments), "engine": engine}
+    model = sqlve.fit(
+        sqlve.read(path, engine=engine) if parents is None else parents, arguments.source, **options
+    )
+    sqlve.write(model, target, engine=engine)
+    return Answer("model", None, note=str(model.report))
+
+
+def _check(arguments: Namespace, engine: Engine) -> Answer:
+    problems = sqlve.check(arguments.model, arguments.model_format, engine=engine)
+    if problems:
+        listed = "".join(f"\n{number}. {problem}" for number, problem in enumerate(problems, 1))
+        raise InputError(f"{arguments.model} has {len(problems)} problem{'s' * (len(problems) > 1)}:{listed}")
+    return Answer("verdict", f"{arguments.model} has no problems")
+
+
+def _convert(arguments: Namespace, engine: Engine) -> Answer:
+    if bool(arguments.target) == bool(arguments.output):
+        raise InputError("name one file to write, after the model")
+    arguments.output = arguments.output or arguments.target
+    sqlve.write(_read(arguments, engine), arguments.output, engine=engine)
+    return Answer("model", None)
 
 
 _COMMANDS: dict[str, Callable[[Namespace, Engine], Answer]] = {
     "calibrate": _calibrate,
+    "check": _check,
+    "convert": _convert,
     "explain": _explain,
+    "fit": _fit,
     "sql": _sql,
 }

@@ -17,16 +17,19 @@ from sqlve.inference.table import Table
 from sqlve.model import Model, Stored
 
 BY_SUFFIX = {".csv": "csv", ".tsv": "csv", ".json": "json", ".parquet": "parquet", ".pq": "parquet"}
+BY_SUFFIX |= {".svg": "picture", ".png": "picture"}
+DRAWN = ("marginals", "calibrate", "explain")
 UAI_TASKS = {"log-partition": "PR", "marginals": "MAR", "mpe": "MAP", "marginal-map": "MMAP"}
 
 
 @dataclass(frozen=True)
 class Answer:
-    """What a verb returned, or finished text. `name` is the column of a lone number."""
+    """What a verb returned, or finished text, or None once it is saved. `name` is a lone number's column."""
 
     name: str
     value: Any
     model: Model | None = None
+    note: str = ""
 
 
 def choose_format(arguments: Namespace) -> None:
@@ -35,8 +38,10 @@ def choose_format(arguments: Namespace) -> None:
         arguments.output = None
     path = Path(arguments.output or "")
     by_suffix = BY_SUFFIX.get(format_suffix(path))
-    if by_suffix == "parquet" and arguments.format:
-        raise InputError(f"{path} is a Parquet file, so leave out --format")
+    if by_suffix in ("parquet", "picture") and arguments.format:
+        raise InputError(f"the suffix of {path} tells its format, so leave out --format")
+    if by_suffix == "picture" and arguments.command not in DRAWN:
+        raise InputError(f"there are pictures of {', '.join(DRAWN)}, but not of {arguments.command}")
     arguments.format = arguments.format or by_suffix or "table"
     if arguments.format == "uai" and arguments.command not in UAI_TASKS:
         raise InputError(f"--format uai is for {', '.join(UAI_TASKS)}")
@@ -62,13 +67,15 @@ def save(answer: Answer, arguments: Namespace) -> bool:
         if not isinstance(answer.value, Table):
             raise InputError(f"the answer of {arguments.command} is not a table; save it with -o")
         answer.value.to_table(arguments.to_table, arguments.overwrite)
-    if arguments.output:
+    if arguments.output and answer.value is not None:
         _write(answer, arguments, Path(arguments.output))
     return bool(arguments.to_table or arguments.output)
 
 
 def _write(answer: Answer, arguments: Namespace, path: Path) -> None:
-    if isinstance(answer.value, str) or arguments.format not in ("csv", "parquet"):
+    if arguments.format == "picture":
+        answer.value.save(path)
+    elif isinstance(answer.value, str) or arguments.format not in ("csv", "parquet"):
         with naming(path):
             write_lines(path, _lines(answer, arguments, bars=False), limited=False)
     elif arguments.format == "csv":

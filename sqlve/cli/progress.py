@@ -12,7 +12,7 @@ from sqlve.inference.table import shown
 
 QUIET_SECONDS = 2.0
 REDRAW_SECONDS = 0.25
-LOG_SECONDS = 10.0
+LOG_SECONDS = 30.0
 
 
 class Estimate:
@@ -21,6 +21,7 @@ class Estimate:
     def __init__(self) -> None:
         self.done, self.step = 0.0, "reading and planning"
         self.pass_began = self.step_began = 0.0
+        self.first_look: tuple[float, float, float] | None = None
 
     def advance(self, done: float, step: str, now: float) -> None:
         if done == 0 or done < self.done:  # some questions make several passes
@@ -34,17 +35,27 @@ class Estimate:
         >>> estimate.advance(0.25, "eliminating x", now=10)
         >>> estimate.line(now=15, of_step=0.5)
         '15 s, 25% done, about 25 s left: eliminating x (50%)'
+        >>> estimate.line(now=35, of_step=0.75)
+        '35 s, 25% done, at least 20 s left: eliminating x (75%)'
         """
         guesses = []
         if self.done >= 0.01:
             guesses.append((self.step_began - self.pass_began) / self.done - (now - self.pass_began))
         if of_step:
-            guesses.append((now - self.step_began) * (1 - of_step) / of_step)
+            # A statement's share jumps as its small inputs are read, so only the later pace counts.
+            if (
+                self.first_look is None
+                or self.first_look[0] != self.step_began
+                or of_step < self.first_look[2]
+            ):
+                self.first_look = self.step_began, now, of_step
+            _, then, share = self.first_look
+            if of_step > share:
+                guesses.append((now - then) * (1 - of_step) / (of_step - share))
         facts = [_duration(now), *([f"{self.done:.0%} done"] if self.done else [])]
         if (left := max(guesses, default=0)) > 0:
-            facts.append(
-                f"{'about' if left == guesses[0] and self.done else 'at least'} {_duration(left)} left"
-            )
+            is_overall = left == guesses[0] and self.done >= 0.01
+            facts.append(f"{'about' if is_overall else 'at least'} {_duration(left)} left")
         return f"{', '.join(facts)}: {shown(self.step)}{f' ({of_step:.0%})' if of_step else ''}"
 
 
@@ -71,7 +82,7 @@ def reporting(engine: Engine, stream: TextIO) -> Iterator[None]:
         while not ended.is_set():
             line = estimate.line(time.monotonic() - began, of_step())
             write(f"\r{line[: _width(stream) - 1]}\x1b[K" if terminal else f"sqlve: {line}\n")
-            ended.wait(REDRAW_SECONDS if terminal else LOG_SECONDS)
+            ended.wait(REDRAW_SECONDS if terminal else min((time.monotonic() - began) / 2, LOG_SECONDS))
         if terminal:
             write("\r\x1b[K")
 

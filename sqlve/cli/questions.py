@@ -12,7 +12,8 @@ from sqlve.model import Kind, Model
 
 def words_of(arguments: Namespace) -> list[str]:
     filed = sqlve.read_query(arguments.query_file) if arguments.query_file else []
-    return [*getattr(arguments, "words", ()), *filed]
+    source = [arguments.source] if arguments.command == "score" else []
+    return [*source, *getattr(arguments, "words", ()), *filed]
 
 
 def planned(model: Model, arguments: Namespace) -> tuple[str, list[str]]:
@@ -20,7 +21,7 @@ def planned(model: Model, arguments: Namespace) -> tuple[str, list[str]]:
     words = words_of(arguments)
     if arguments.verb:
         return arguments.verb, words
-    if words and words[0] not in model.variables and words[0].replace("_", "-") in QUESTIONS:
+    if words and words[0] not in model.variables and words[0].replace("_", "-") in (*QUESTIONS, "score"):
         return words[0].replace("_", "-"), words[1:]
     if model.has_costs:
         return "minimize", words
@@ -44,6 +45,10 @@ def positional(command: str, model: Model, words: list[str], arguments: Namespac
             return [typed.event(model, words, arguments.event_file), arguments.log]
         case "eliminate":
             return [words, _semiring(arguments)]
+        case "score":
+            if not words:
+                raise InputError("score needs the table or file of rows, after the model")
+            return [words[0], words[1:], arguments.keep]
         case "best":
             return [arguments.k]
         case "solutions":
@@ -51,6 +56,18 @@ def positional(command: str, model: Model, words: list[str], arguments: Namespac
         case "sample":
             return [arguments.n, arguments.seed]
     return []
+
+
+def keywords(command: str, arguments: Namespace) -> dict[str, Any]:
+    return {"columns": columns(arguments), "complete": arguments.complete} if command == "score" else {}
+
+
+def columns(arguments: Namespace) -> dict[str, Any]:
+    """With nothing after the `=`, the variable is read from no column."""
+    for text in arguments.column:
+        if "=" not in text:
+            raise InputError(f"--column takes VARIABLE=COLUMN, not {text!r}")
+    return {name: found or None for name, _, found in (text.partition("=") for text in arguments.column)}
 
 
 def _semiring(arguments: Namespace) -> "sqlve.Semiring | str":

@@ -12,6 +12,15 @@ class Malformed(InputError):
         super().__init__(f"line {line}: {cause}")
 
 
+class Several(InputError):
+    """Faults that were found together. The message is the first, and `check` lists them all."""
+
+    def __init__(self, problems: list[str]) -> None:
+        others = f"\n`sqlve check` lists all {len(problems)} problems" if len(problems) > 1 else ""
+        super().__init__(problems[0] + others)
+        self.problems = problems
+
+
 class OnLine:
     """Gives a line to the errors raised inside it by code that knows none, such as a factor's checks."""
 

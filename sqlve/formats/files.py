@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 from sqlve.errors import InputError
 from sqlve.formats import limits
-from sqlve.formats.faults import Malformed
+from sqlve.formats.faults import Malformed, Several
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -44,6 +44,8 @@ def naming(path: Path) -> Iterator[None]:
     """Put the file's name before the errors raised inside."""
     try:
         yield
+    except Several as error:
+        raise Several([f"{path}, {problem}" for problem in error.problems]) from None
     except InputError as error:
         raise InputError(f"{path}{',' if isinstance(error, Malformed) else ':'} {error}") from None
 

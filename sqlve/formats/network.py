@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqlve.errors import InputError, unknown
-from sqlve.formats.faults import Malformed, OnLine
+from sqlve.formats.faults import Malformed, OnLine, Several
 from sqlve.formats.limits import CellBudget
 from sqlve.formats.numerals import weights
 from sqlve.formats.words import Words
@@ -59,9 +59,14 @@ class Network:
             return Model([factor for factor, _ in self._tables.values()], self.states)
         except InputError:
             # The model does not say which factor is at fault, so try each alone. A cycle has no one line.
+            problems = []
             for factor, line in self._tables.values():
-                with OnLine(line):
+                try:
                     Model([factor])
+                except InputError as error:
+                    problems.append(str(Malformed(line, str(error))))
+            if problems:
+                raise Several(problems) from None
             raise
 
 

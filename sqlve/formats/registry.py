@@ -1,6 +1,6 @@
 """The table of formats, and reading and writing by suffix."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,7 +55,7 @@ def read(path: PathLike, format: str | None = None) -> Model:
     """
     path = as_path(path)
     with naming(path):
-        return _format(path, format).read(path)
+        return FORMATS[format_name(path, format, {})].read(path)
 
 
 def write(model: Model, path: PathLike, format: str | None = None) -> None:
@@ -71,19 +71,21 @@ def write(model: Model, path: PathLike, format: str | None = None) -> None:
     """
     path = as_path(path)
     with naming(path):
-        writer = _format(path, format).write
+        writer = FORMATS[format_name(path, format, {})].write
         if writer is None:
             writable = listing(known.suffixes[0] for known in FORMATS.values() if known.write)
             raise InputError(f"sqlve reads this format but does not write it; it writes {writable}")
         writer(model, path)
 
 
-def _format(path: Path, name: str | None) -> Format:
+def format_name(path: Path, name: str | None, others: Mapping[str, tuple[str, ...]]) -> str:
+    """The format that is named, or else the suffix's. `others` has the suffixes of further formats."""
+    formats = {**{key: known.suffixes for key, known in FORMATS.items()}, **others}
     if name is not None:
-        if (known := FORMATS.get(str(name).lower())) is None:
-            raise unknown("format", name, FORMATS, "sqlve")
-        return known
-    by_suffix = {suffix: known for known in FORMATS.values() for suffix in known.suffixes}
+        if str(name).lower() not in formats:
+            raise unknown("format", name, formats, "sqlve")
+        return str(name).lower()
+    by_suffix = {suffix: key for key, suffixes in formats.items() for suffix in suffixes}
     if format_suffix(path) not in by_suffix:
         suffixes = listing(by_suffix, limit=len(by_suffix))
         raise InputError(f"the suffix does not tell the format; use one of {suffixes}, or pass format=")

@@ -55,7 +55,7 @@ class Table:
         self._counts = counts
         self.engine = scratch.engine
         self.columns: Mapping[str, str] = MappingProxyType(
-            {name: str(found) for name, found in columns.items()}
+            {name: self.engine.dialect.column_name(str(found)) for name, found in columns.items()}
         )
 
     @staticmethod

@@ -1,0 +1,186 @@
+"""The three pictures."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from itertools import combinations
+from typing import Any
+
+from sqlve.errors import InputError, listing
+from sqlve.inference.calibration import ClusterTree
+from sqlve.inference.decompositions import join_tree
+from sqlve.inference.plan import Plan
+from sqlve.inference.problem import Order
+from sqlve.inference.verbs import marginals
+from sqlve.model import Model, State
+from sqlve.model.evidence import Evidence, observations
+from sqlve.planning.decomposition import Decomposition
+from sqlve.plot.canvas import BLUE, FAINT, INK, ORANGE, PALE_BLUE, PALE_ORANGE, Picture, Point, label
+from sqlve.plot.layers import MARGIN, Layers, layers
+
+MOST_BOXES, MOST_STATES, MOST_STEPS, MOST_NAMES = 250, 8, 60, 8
+LINE, CHARACTER, TOP = 14, 6.6, 40
+
+
+def plot_network(
+    model: Model,
+    variables: Iterable[str] | None = None,
+    evidence: Evidence | None = None,
+    *,
+    engine: Any = None,
+    order: Order = "auto",
+) -> Picture:
+    """Each variable's posterior as bars, with the evidence marked. Arrows go from parent to child.
+
+    >>> ">69.2%<" in plot_network(rain, evidence={"wet": "yes"})._repr_svg_()
+    True
+    """
+    names = tuple(model.variables) if variables is None else model.names(variables)
+    if len(names) > MOST_BOXES:
+        raise InputError(f"a picture holds {MOST_BOXES} variables, not {len(names):,}; name those to draw")
+    posterior = marginals(model, names, evidence, engine=engine, order=order)
+    observed = {found.variable for found in observations(model, evidence)}
+    bars = [_bars(posterior[name]) for name in names]
+    titles = [label(name, 24) for name in names]
+    boxes = [
+        (
+            max(len(title) * 7.2 + 12, *(len(state) * CHARACTER + 58 for state, _ in rows), 96),
+            LINE * len(rows) + 22,
+        )
+        for title, rows in zip(titles, bars)
+    ]
+    links = _links(model, names)
+    title = "Posterior marginals; evidence in orange" if observed else "Marginals"
+    picture, placed = _graph(title, boxes, list(links), list(links.values()))
+    for name, heading, rows, (width, height), (x, y) in zip(names, titles, bars, boxes, placed.corners):
+        strong, pale = (ORANGE, PALE_ORANGE) if name in observed else (BLUE, PALE_BLUE)
+        picture.box((x, y), width, height, "white")
+        picture.box((x, y), width, 17, strong if name in observed else pale)
+        picture.text((x + width / 2, y + 9), heading, "center", weight="bold")
+        for row, (state, p) in enumerate(rows):
+            top = y + 20 + LINE * row
+            picture.box((x + 3, top), (width - 6) * p, LINE - 2, f"{strong}88")
+            picture.text((x + 6, top + 6.5), state)
+            picture.text((x + width - 5, top + 6.5), f"{p:.1%}", "right")
+        picture.box((x, y), width, height, "none", INK if name in observed else FAINT)
+    return picture
+
+
+def _bars(posterior: Mapping[State, float]) -> list[tuple[str, float]]:
+    rows = [(label(state, 18), p) for state, p in posterior.items()]
+    if len(rows) <= MOST_STATES:
+        return rows
+    rows.sort(key=lambda row: -row[1])
+    rest = rows[MOST_STATES - 1 :]
+    return [*rows[: MOST_STATES - 1], (f"({len(rest):,} others)", sum(p for _, p in rest))]
+
+
+def _links(model: Model, names: Sequence[str]) -> dict[tuple[int, int], bool]:
+    """Whether each link is an arrow. The others join the variables of a factor that has no child."""
+    number = {name: position for position, name in enumerate(names)}
+    arrows = {
+        (number[parent], number[factor.child]): True
+        for factor in model.factors
+        if factor.child in number
+        for parent in factor.parents
+        if parent in number
+    }
+    ranked = layers([(0, 0)] * len(names), list(arrows), 0).corners  # so that no line closes a cycle
+    lines = {
+        (one, other): False
+        for factor in model.factors
+        if factor.child is None
+        for one, other in combinations(
+            sorted(
+                (number[name] for name in factor.scope if name in number), key=lambda at: (ranked[at][1], at)
+            ),
+            2,
+        )
+    }
+    return lines | arrows
+
+
+def _graph(
+    title: str, boxes: Sequence[Point], edges: Sequence[tuple[int, int]], arrows: Sequence[bool]
+) -> tuple[Picture, Layers]:
+    placed = layers(boxes, edges, TOP)
+    picture = Picture(max(placed.width, len(title) * 6.4 + 2 * MARGIN), placed.height)
+    picture.text((MARGIN, 18), title, size=11)
+    for route, arrow in zip(placed.routes, arrows):
+        picture.link(route, arrow)
+    return picture, placed
+
+
+def plot_tree(model: Model, tree: ClusterTree | Decomposition | None = None) -> Picture:
+    """A cluster tree, by default the join tree, with the number of assignments of each cluster.
+
+    >>> ">4 cells<" in plot_tree(rain)._repr_svg_()
+    True
+    """
+    whole = join_tree(model) if tree is None else Decomposition(tree.clusters, tree.separators)
+    whole.check_covers(model)
+    if len(whole.clusters) > MOST_BOXES:
+        raise InputError(f"a picture holds {MOST_BOXES} clusters, not {len(whole.clusters):,}")
+    largest = max(range(len(whole.clusters)), key=lambda index: _cells(model, whole.clusters[index]))
+    parents = dict(whole.rooted(largest))
+    shared = {
+        index: whole.clusters[index] & whole.clusters[up] for index, up in parents.items() if up is not None
+    }
+    texts = []
+    for index, cluster in enumerate(whole.clusters):
+        names = sorted(cluster, key=lambda name: (name not in shared.get(index, ()), model.index[name]))
+        lines = [(label(name, 24), name in shared.get(index, ())) for name in names[:MOST_NAMES]]
+        texts.append(lines + [(f"({len(names) - MOST_NAMES} more)", False)] * (len(names) > MOST_NAMES))
+    boxes = [
+        (max([84, *(len(t) * CHARACTER + 16 for t, _ in lines)]), LINE * len(lines) + 22) for lines in texts
+    ]
+    edges = [(up, index) for index, up in parents.items() if up is not None]
+    title = f"Cluster tree of width {whole.width}; the separator with the parent is grey"
+    picture, placed = _graph(title, boxes, edges, [False] * len(edges))
+    for index, (lines, (width, height), (x, y)) in enumerate(zip(texts, boxes, placed.corners)):
+        picture.box((x, y), width, 17, ORANGE if index == largest else PALE_BLUE)
+        picture.box((x, y), width, height, "none", FAINT)
+        cells = _cells(model, whole.clusters[index])
+        size = f"{_amount(cells)} cells" if cells else "in the engine"
+        picture.text((x + width / 2, y + 9), size, "center", weight="bold")
+        for row, (name, is_shared) in enumerate(lines):
+            picture.text((x + width / 2, y + 26.5 + LINE * row), name, "center", FAINT if is_shared else INK)
+    return picture
+
+
+def _cells(model: Model, cluster: Iterable[str]) -> int:
+    """Zero if only an engine knows."""
+    return math.prod(0 if name in model.open else len(model.variables[name].states or ()) for name in cluster)
+
+
+def _amount(number: float) -> str:
+    return f"{number:,.0f}" if number < 10**7 else f"{Decimal(number):.1e}"
+
+
+def plot_plan(plan: Plan) -> Picture:
+    """The estimated rows that each bucket joins and that it keeps, in the order of elimination.
+
+    >>> import sqlve
+    >>> ">rain<" in plot_plan(sqlve.explain(rain, "query", ["wet"]))._repr_svg_()
+    True
+    """
+    buckets = plan._buckets
+    costliest = set(sorted(buckets, key=lambda step: -step.work)[:MOST_STEPS])
+    steps = [(number, step) for number, step in enumerate(buckets, 1) if step in costliest]
+    left, span, most = 190, 300, max(1, *(max(step.work, step.rows) for _, step in steps))
+    picture = Picture(left + span + 130, 64 + 16 * len(steps) + MARGIN)
+    picture.text((MARGIN, 18), label(plan._title, 90), size=11)
+    some = (
+        f"the costliest {len(steps)} of {len(buckets):,} steps" if len(steps) < len(buckets) else "each step"
+    )
+    legend = f"Induced width {plan.width}. Estimated rows of {some}: joined (pale) and kept (dark)"
+    picture.text((MARGIN, 38), legend, color=FAINT)
+    for row, (number, step) in enumerate(steps):
+        y, gone = 64 + 16 * row, plan._network.named(step.cluster - step.scope)
+        picture.text((MARGIN + 20, y), str(number), "right", FAINT)
+        picture.text((left - 8, y), label(listing(gone) or "(answer)", 22), "right")
+        picture.box((left, y - 6), span * step.work / most, 12, f"{BLUE}66")
+        picture.box((left, y - 6), span * step.rows / most, 12, BLUE)
+        end = left + span * max(step.work, step.rows) / most
+        picture.text((end + 6, y), f"{_amount(step.work)} → {_amount(step.rows)}")
+    return picture

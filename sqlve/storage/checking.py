@@ -1,0 +1,98 @@
+"""Find all the problems of a model, where a question stops at the first."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from sqlve.compiler.sources import Check, Source
+from sqlve.engines import Scratch, engine_for
+from sqlve.errors import InputError
+from sqlve.formats.faults import Several
+from sqlve.formats.files import PathLike, as_path, naming
+from sqlve.inference.binding import Binding
+from sqlve.inference.stored import LiveCatalog
+from sqlve.model import Factor, Kind, Model, Stored
+from sqlve.storage.descriptions import Description, describe
+from sqlve.storage.models import format_of, read
+
+
+class _Noting(LiveCatalog):
+    """Notes each fault in a table's rows, and goes on."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        super().__init__(scratch)
+        self.problems: list[str] = []
+
+    def refuse(self, source: Source, checks: Iterable[Check]) -> None:
+        for found in checks:
+            try:
+                super().refuse(source, [found])
+            except InputError as error:
+                self.problems.append(str(error))
+
+
+class _Checked(Binding):
+    def __init__(self, model: Model, catalog: _Noting) -> None:
+        self._noting = catalog
+        super().__init__(model, catalog.scratch)
+
+    def _profiles(self, factors: list[Factor]) -> dict[Factor, Source]:
+        self.catalog = self._predicates.catalog = self._noting
+        return super()._profiles(factors)
+
+
+def check(model: Model | PathLike, format: str | None = None, *, engine: Any = None) -> list[str]:
+    """Every problem of a model or of a model file. A sound model has none.
+
+    >>> check(rain)
+    []
+    """
+    try:
+        if not isinstance(model, Model):
+            with naming(path := as_path(model)):
+                if format_of(path, format) == "toml":
+                    return _problems(describe(path), engine)
+            model = read(path, format, engine=engine)
+    except InputError as error:
+        return error.problems if isinstance(error, Several) else [str(error)]
+    return _problems(Description(list(model.factors), model.domains, None, model.upper_bound, []), engine)
+
+
+def _problems(described: Description, engine: Any) -> list[str]:
+    with Scratch(engine_for(engine)) as scratch:
+        catalog, readable = _Noting(scratch), []
+        problems = catalog.problems = list(described.problems)
+        for factor in described.factors:
+            noted = len(problems)
+            try:
+                if isinstance(factor.source, Stored):
+                    catalog.source(factor)
+                readable.append(factor)
+            except InputError as error:
+                if len(problems) == noted:  # or else it only follows from what was noted
+                    problems.append(str(error))
+        is_whole = not described.problems and len(readable) == len(described.factors)
+        factors = readable if is_whole else _with_known_states(readable, described.domains)
+        try:
+            model = Model(
+                factors, described.domains, described.over if is_whole else None, described.upper_bound
+            )
+            binding = _Checked(model, catalog)
+        except InputError as error:
+            problems.append(str(error))
+            for factor in factors:  # they do not fit together, but each can still be checked alone
+                with suppress(InputError):
+                    _Checked(Model([factor], described.domains), catalog)
+        else:
+            for position in (at for at, factor in enumerate(factors) if factor.kind is Kind.WHERE):
+                try:
+                    binding.network([], [position])
+                except InputError as error:
+                    problems.append(str(error))
+    return list(dict.fromkeys(problems))
+
+
+def _with_known_states(factors: Sequence[Factor], domains: Mapping[str, Any]) -> list[Factor]:
+    """That a variable has no states is no problem of its own, if their table could not be read."""
+    known = {*domains, *(name for factor in factors if factor.lists_states for name in factor.scope)}
+    return [factor for factor in factors if known.issuperset(factor.scope)]

@@ -1,0 +1,130 @@
+"""`model.toml`: a model described over tables, files and queries. Also the structure that `fit` takes."""
+
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from sqlve.errors import InputError, listing, unknown
+from sqlve.formats.faults import Several
+from sqlve.formats.files import read_text
+from sqlve.model import Factor, Model, sql
+from sqlve.model.rows import Number
+from sqlve.model.sources import stored
+
+_NUMBER = (int, Decimal)
+_TYPES: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(
+        ("kind", "source", "sql", "where", "name", "value", "child", "duplicates", "unseen"), (str,)
+    ),
+    **dict.fromkeys(("factors", "over"), (list,)),
+    **dict.fromkeys(("domains", "parents"), (dict,)),
+    "scope": (list, dict, str),
+    "default": (*_NUMBER, str),
+    "upper_bound": _NUMBER,
+}
+_WORDS = {str: "text in quotes", list: "a list", dict: "a table", int: "a number"}
+_OPTIONS = {
+    "weights": ("value", "child", "default", "duplicates", "unseen"),
+    "costs": ("value", "default", "duplicates"),
+    "allowed": (),
+    "forbidden": (),
+}
+
+
+@dataclass
+class Description:
+    """The parts that could be read, and what is wrong with the others."""
+
+    factors: list[Factor]
+    domains: Mapping[str, Any]
+    over: list[str] | None
+    upper_bound: Number | None
+    problems: list[str]
+
+    def model(self) -> Model:
+        if self.problems:
+            raise Several(self.problems)
+        return Model(self.factors, self.domains, self.over, self.upper_bound)
+
+
+def describe(path: Path) -> Description:
+    found = _document(path, ("factors", "domains", "over", "upper_bound"))
+    described = Description([], _domains(found), found.get("over"), found.get("upper_bound"), [])
+    if not found.get("factors") and not described.domains:
+        raise InputError("it lists no [[factors]]")
+    for number, entry in enumerate(found.get("factors", ()), 1):
+        try:
+            described.factors.append(_factor(entry, path.parent))
+        except InputError as error:
+            described.problems.append(f"factor {number}: {error}")
+    return described
+
+
+def read_structure(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Each variable's parents, and the declared domains."""
+    found = _document(path, ("parents", "domains"))
+    if "parents" not in found:
+        raise InputError('it needs [parents], with a line such as wet = ["rain"] for each variable')
+    return found["parents"], _domains(found)
+
+
+def _document(path: Path, keys: Collection[str]) -> dict[str, Any]:
+    try:
+        found = tomllib.loads(read_text(path), parse_float=Decimal)  # so that costs stay exact
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not TOML: {error}") from None
+    _check_keys(found, keys, "the file")
+    return found
+
+
+def _check_keys(entry: Mapping[str, Any], keys: Collection[str], owner: str) -> None:
+    for key, value in entry.items():
+        if key not in keys:
+            raise unknown("key", key, keys, owner)
+        if isinstance(value, bool) or not isinstance(value, _TYPES[key]):
+            wanted = "a list: write [[factors]]" if key == "factors" else _WORDS[_TYPES[key][0]]
+            raise InputError(f"{key} must be {wanted}")
+
+
+def _domains(found: Mapping[str, Any]) -> dict[str, Any]:
+    domains = dict(found.get("domains", {}))
+    for name, states in domains.items():
+        if not isinstance(states, list):
+            raise InputError(f"domains.{name} must be a list of states")
+        domains[name] = [float(state) if isinstance(state, Decimal) else state for state in states]
+    return domains
+
+
+def _factor(entry: Any, folder: Path) -> Factor:
+    if not isinstance(entry, dict):
+        raise InputError("a factor is a table under [[factors]]")
+    if "where" in entry:
+        _check_keys(entry, ("where", "name"), "a predicate")
+        return Factor.where(entry["where"], name=entry.get("name"))
+    kind = str(entry.get("kind", "weights"))
+    if kind not in _OPTIONS:
+        raise InputError(f"kind must be one of {listing(_OPTIONS)}, not {kind!r}")
+    options = (*_OPTIONS[kind], "name")
+    _check_keys(entry, ("kind", "source", "sql", "scope", *options), f"a factor of the kind {kind}")
+    if ("source" in entry) == ("sql" in entry) or "scope" not in entry:
+        raise InputError("it needs a scope and either a source or sql; or else where")
+    scope = entry["scope"]
+    if not all(isinstance(name, str) for name in (scope.values() if isinstance(scope, dict) else scope)):
+        raise InputError("the columns in scope must be text in quotes")
+    source = sql(entry["sql"]) if "sql" in entry else _located(entry["source"], folder)
+    factor: Factor = getattr(Factor, kind)(
+        source, scope, **{key: entry[key] for key in options if key in entry}
+    )
+    return factor
+
+
+def _located(source: str, folder: Path) -> str:
+    """Files are found from the description's own folder, whose name is not a pattern."""
+    found = stored(source)
+    if found is None or found.kind == "table" or "://" in source or source.startswith("~"):
+        return source
+    return str(Path(re.sub(r"[\[*?]", r"[\g<0>]", str(folder.absolute())), source))

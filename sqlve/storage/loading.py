@@ -1,0 +1,152 @@
+"""Read a model from a DuckDB file. The file is only ever opened for reading."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlve.compiler.sources import scan
+from sqlve.compiler.syntax import Expr, Name, column, fill, literal, select
+from sqlve.engines import Engine, connect, engine_for
+from sqlve.errors import EngineError, InputError
+from sqlve.model import Factor, Kind, Model, Rows, State, Stored
+from sqlve.storage.copies import on_copy
+from sqlve.storage.layout import BY_PARENTS, TABLES, VERSION, label, number
+
+FETCHED_ROWS = 100_000  # a larger copy stays in the file
+
+
+class _File:
+    def __init__(self, path: Path, engine: Engine, is_open: bool) -> None:
+        """`is_open` says that the file is the engine's own database, which it cannot open a second time."""
+        self.path, self.engine, self.is_open = str(path.resolve()), engine, is_open
+
+    def stored(self, name: str) -> Stored:
+        return Stored("table", name) if self.is_open else Stored("duckdb", self.path, name)
+
+    def arrow(self, name: str, *order: str) -> pa.Table:
+        query = select({}, scan(self.stored(name)), order=[column(Name(key)) for key in order])
+        return self.engine.arrow(query, "reading the model")
+
+    def rows(self, name: str, *order: str) -> list[dict[str, Any]]:
+        return list(self.arrow(name, *order).to_pylist())
+
+    def copy(self, name: str) -> pa.Table | Stored:
+        count = select({"n": fill("COUNT(*)")}, scan(self.stored(name)))
+        is_small = self.engine.run(count, "reading the model")[0][0] <= FETCHED_ROWS
+        return self.arrow(name) if is_small else self.stored(name)
+
+
+@contextmanager
+def _opened(path: Path, target: Any) -> Iterator[_File]:
+    engine = None if target is None else engine_for(target)
+    own: Expr = fill("SELECT path FROM duckdb_databases() WHERE database_name = CURRENT_DATABASE()")
+    if engine is not None and engine.dialect.name == "duckdb":
+        ((database,),) = engine.run(own, "reading the model")
+        if database and Path(database).resolve() == path.resolve():
+            yield _File(path, engine, is_open=True)
+            return
+    with connect() as reader:
+        yield _File(path, reader, is_open=False)
+
+
+def load(path: Path, target: Any) -> Model:
+    if not path.is_file():
+        raise InputError("cannot read the file: there is no such file")
+    with _opened(path, target) as file:
+        try:
+            (facts,) = file.rows("model")
+            version = facts["format_version"]
+        except (EngineError, KeyError, ValueError) as error:
+            reason = str(error.__cause__ or error).splitlines()[0]
+            raise InputError(
+                f"cannot read a saved model from it ({reason}). For factors in a database of your own, "
+                "describe them in a model.toml, and give the database as the engine"
+            ) from None
+        if version != VERSION:
+            raise InputError(
+                f"it has format version {version}, and this sqlve reads {VERSION}; upgrade sqlve"
+            )
+        try:
+            return _model(file, facts)
+        except (EngineError, ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"its tables are damaged: {str(error).splitlines()[0]}") from None
+
+
+def holds_only_a_model(path: Path) -> bool:
+    """Whether nothing of the user's would be lost with the file."""
+    with connect() as engine:
+        try:
+            file = _File(path, engine, is_open=False)
+            ours = {*TABLES, *(row["table_name"] for row in file.rows("sources"))}
+            engine.run(
+                exp.Var(this=f"ATTACH {literal(file.path).sql('duckdb')} AS saved (READ_ONLY)"), "opening"
+            )
+            listed = (
+                "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = 'saved'"
+            )
+            return all(
+                schema == "main" and name in ours for schema, name in engine.run(fill(listed), "opening")
+            )
+        except (EngineError, KeyError):
+            return False
+
+
+def _model(file: _File, facts: dict[str, Any]) -> Model:
+    listed: dict[int, list[State]] = defaultdict(list)
+    for row in file.rows("labels", "list", "position"):
+        listed[row["list"]].append(label(row["label"], row["type"]))
+    lists = defaultdict(tuple, {key: tuple(states) for key, states in listed.items()})
+    sources, made = _sources(file, lists), {}
+    factors = []
+    for row in file.rows("factors", "factor"):
+        if (kind := Kind(row["kind"])) is Kind.WHERE:
+            factors.append(Factor.where(row["predicate"], name=row["name"]))
+            continue
+        scope, absent, source = row["scope"], row["absent"], sources[row["source"]]
+        options = {name: row[name] for name in ("child", "duplicates", "unseen", "name")}
+        options["default"] = "default" if absent == BY_PARENTS else absent and number(absent)
+        child = row["child"] and scope.index(row["child"])
+        if (
+            key := (row["source"], kind, child, absent, row["duplicates"], row["unseen"], row["name"])
+        ) not in made:
+            if isinstance(source, Rows) and len(scope) != len(source.labels):
+                raise ValueError(f"the scope of factor {row['factor']} does not fit its source")
+            made[key] = (
+                Factor.from_rows(kind, scope, source, **options)
+                if isinstance(source, Rows)
+                else on_copy(kind, source, scope, **options)
+            )
+        factors.append(made[key].on(*scope))
+    domains = {row["variable"]: lists[row["list"]] for row in file.rows("domains", "position")}
+    return Model(factors, domains, facts["projection"], facts["upper_bound"] and number(facts["upper_bound"]))
+
+
+def _sources(file: _File, lists: dict[int, tuple[State, ...]]) -> dict[int, Any]:
+    cells = file.arrow("cells", "source", "position")
+    owners, states = cells["source"].to_numpy(), cells["states"].combine_chunks()
+    codes, ends = np.array(states.flatten(), np.int32), states.offsets.to_numpy()
+    doubles, defaults = (cells[name].to_numpy() for name in ("value", "absent"))
+    found: dict[int, Any] = {}
+    for row in file.rows("sources"):
+        if row["table_name"] is not None:
+            found[row["source"]] = file.copy(row["table_name"])
+            continue
+        start, end = np.searchsorted(owners, [row["source"], row["source"] + 1]).tolist()
+        labels = tuple(lists[key] for key in row["lists"])
+        keys = codes[ends[start] : ends[end]].reshape(end - start, len(labels))
+        if ((keys < 0) | (keys >= list(map(len, labels)))).any():
+            raise ValueError(f"source {row['source']} has a state that is not among its labels")
+        values: Any = doubles[start:end] if row["value_type"] == "double" else None
+        if row["value_type"] == "exact":
+            costs = list(map(number, cells["exact_value"][start:end].to_pylist()))
+            fits = all(isinstance(cost, int) and abs(cost) < 2**63 for cost in costs)
+            values = np.array(costs, np.int64 if fits else object)
+        absent = defaults[start:end]
+        found[row["source"]] = Rows(labels, keys, values, None if np.isnan(absent).all() else absent)
+    return found

@@ -1,0 +1,126 @@
+"""Write a model as a DuckDB file."""
+
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sqlve.compiler.sources import scan
+from sqlve.compiler.syntax import select
+from sqlve.engines import connect
+from sqlve.errors import InputError
+from sqlve.formats.files import replacing
+from sqlve.inference.table import exactly_in_parquet
+from sqlve.model import Factor, Model, Rows, State, Stored
+from sqlve.model.predicate import Predicate
+from sqlve.model.variable import family
+from sqlve.storage.copies import identity, stored_rows
+from sqlve.storage.layout import BY_PARENTS, TABLES, VERSION, spell
+from sqlve.storage.loading import holds_only_a_model
+
+
+def save(model: Model, path: Path, target: Any) -> None:
+    if path.is_file() and path.stat().st_size and not holds_only_a_model(path):
+        raise InputError("the file is in use, or holds more than a saved model; choose another name")
+    contents = _Contents(model)
+    with replacing(path) as draft, stored_rows(model, target) as (engine, queries), connect(draft) as file:
+        for name, rows in contents.tables().items():
+            with file.exposing("sqlve_rows", rows) as exposed:
+                file.save(select({}, exposed), name, overwrite=False)
+        for key, query in queries.items():
+            # By way of Parquet, which every engine writes, so that nothing is attached to the user's.
+            parquet = draft.with_name("rows.parquet")
+            schema = engine.arrow(select({}, query, limit=0), "reading a table").schema
+            engine.export(exactly_in_parquet(query, schema), str(parquet), "PARQUET")
+            file.save(
+                select({}, scan(Stored("parquet", str(parquet)))), contents.copies[key], overwrite=False
+            )
+            parquet.unlink()
+
+
+class _Contents:
+    """The rows of each table. What factors share in memory is written once."""
+
+    def __init__(self, model: Model) -> None:
+        self.rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in TABLES}
+        self.copies: dict[object, str] = {}
+        self._lists: dict[object, int] = {}
+        self._seen: dict[int, int] = {}
+        self._sources: dict[object, int] = {}
+        self._cells: list[Rows] = []
+        bound = None if model.upper_bound is None else spell(model.upper_bound)
+        self.rows["model"] = [(VERSION, model.over, bound)]
+        self.rows["domains"] = [
+            (position, name, self._list(states))
+            for position, (name, states) in enumerate(model.domains.items())
+        ]
+        self.rows["factors"] = [self._factor(*numbered) for numbered in enumerate(model.factors)]
+
+    def tables(self) -> Mapping[str, pa.Table]:
+        tables = {
+            name: pa.table(
+                [[row[at] for row in self.rows[name]] for at in range(len(types))], pa.schema(types)
+            )
+            for name, types in TABLES.items()
+        }
+        return tables | {"cells": self._cells_table()} if self._cells else tables
+
+    def _list(self, states: tuple[State, ...]) -> int:
+        if id(states) not in self._seen:
+            spelled = tuple((spell(state), family(state)) for state in states)
+            if spelled not in self._lists:
+                number = self._lists[spelled] = len(self._lists)
+                self.rows["labels"] += [(number, position, *pair) for position, pair in enumerate(spelled)]
+            self._seen[id(states)] = self._lists[spelled]
+        return self._seen[id(states)]
+
+    def _factor(self, number: int, factor: Factor) -> tuple[Any, ...]:
+        predicate = str(factor.source) if isinstance(factor.source, Predicate) else None
+        source = None if predicate is not None else self._source(factor)
+        default = factor.default
+        absent = BY_PARENTS if isinstance(default, str) else None if default is None else spell(default)
+        options = factor.child, factor.duplicates, factor.unseen, factor.name
+        return number, factor.kind.value, factor.scope, source, predicate, absent, *options
+
+    def _source(self, factor: Factor) -> int:
+        rows = factor.source
+        key = rows if isinstance(rows, Rows) else identity(factor)
+        if key not in self._sources:
+            number = self._sources[key] = len(self._sources)
+            if isinstance(rows, Rows):
+                kind = None if rows.values is None else "double" if rows.values.dtype == float else "exact"
+                self.rows["sources"].append((number, list(map(self._list, rows.labels)), kind, None))
+                self._cells.append(rows)
+            else:
+                # A model that was read earlier must not mistake the tables of a later file for its own.
+                self.copies[key] = f"rows_{number}_{secrets.token_hex(4)}"
+                self.rows["sources"].append((number, None, None, self.copies[key]))
+        return self._sources[key]
+
+    def _cells_table(self) -> pa.Table:
+        parts, sizes = self._cells, [len(rows) for rows in self._cells]
+        exact: list[str | None] = []
+        doubles, defaults = [], []
+        for rows in parts:
+            is_double, none = (
+                rows.values is not None and rows.values.dtype == float,
+                np.full(len(rows), np.nan),
+            )
+            doubles.append(rows.values if is_double else none)
+            defaults.append(none if rows.defaults is None else rows.defaults)
+            exact += (
+                [None] * len(rows) if is_double or rows.values is None else map(spell, rows.values.tolist())
+            )
+        ends = np.cumsum([0, *np.repeat([len(rows.labels) for rows in parts], sizes)], dtype=np.int64)
+        columns = [
+            np.repeat([self._sources[rows] for rows in parts], sizes),
+            np.concatenate([np.arange(size) for size in sizes]),
+            pa.LargeListArray.from_arrays(ends, np.concatenate([rows.codes.ravel() for rows in parts])),
+            pa.array(np.concatenate(doubles), from_pandas=True),  # type: ignore[arg-type]
+            exact,
+            pa.array(np.concatenate(defaults), from_pandas=True),
+        ]
+        return pa.table(columns, pa.schema(TABLES["cells"]))
