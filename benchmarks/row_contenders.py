@@ -155,7 +155,7 @@ def fit_with_sqlve(work, source):
     import sqlve
 
     model, (child, cell) = work.model(), _commonest(work)
-    engine = loaded(work, "8GB" if source == "table" else None) if source == "table" else sqlve.connect()
+    engine = loaded(work, "8GB") if source == "table" else sqlve.connect()
     rows = {"table": lambda: "rows", "frame": lambda: _frame(work), "csv": lambda: _csv(work)}[source]()
 
     def run():
@@ -201,7 +201,8 @@ def fit_with_pyagrum(work):
     def run():
         learner = pyagrum.BNLearner(str(path), network)
         learner.useSmoothingPrior(1e-12)  # it refuses parents that no row has
-        return float(learner.learnParameters(network.dag()).cpt(child)[cell])
+        fitted = learner.learnParameters(network.dag())
+        return float(fitted.cpt(child)[cell])
 
     return run
 

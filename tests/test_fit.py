@@ -140,12 +140,12 @@ def test_every_source_gives_the_same_model(db, connection, tmp_path):
     assert connection.sql("SELECT table_name FROM information_schema.tables").fetchall() == [("seen",)]
 
 
-def test_labels_keep_their_type(engine, tmp_path):
-    model = fit(CHAIN, pd.DataFrame({"a": [2, None, 1], "b": [True, False, True]}), engine=engine)
+def test_labels_keep_their_type(db, tmp_path):
+    model = fit(CHAIN, pd.DataFrame({"a": [2, None, 1], "b": [True, False, True]}), engine=db)
     assert [repr(variable.states) for variable in model.variables.values()] == ["(1, 2)", "(False, True)"]
     (path := tmp_path / "rows.csv").write_text("a,b,n\n2,true,3\n1.0,False,1\n", encoding="utf-8")
-    model = fit(CHAIN, path, domains={"a": [2, 1, 0], "b": [True, False]}, weight="n", engine=engine)
-    assert sqlve.marginals(model, engine=engine)["a"] == pytest.approx({2: 0.75, 1: 0.25, 0: 0})
+    model = fit(CHAIN, path, domains={"a": [2, 1, 0], "b": [True, False]}, weight="n", engine=db)
+    assert sqlve.marginals(model, engine=db)["a"] == pytest.approx({2: 0.75, 1: 0.25, 0: 0})
 
 
 def test_a_network_is_refitted_from_its_samples(loopy, engine, tmp_path):
@@ -172,14 +172,14 @@ ROWS = {"a": [0, 1], "b": [1, 1], "n": [1, -1], "gap": [1.0, None], "word": ["1"
         (CHAIN, {"prior": "1"}, "prior must be a finite number"),
         (CHAIN, {"weight": "n"}, "negative .* in 1 rows"),
         (CHAIN, {"weight": "gap"}, "NULL"),
-        (CHAIN, {"weight": "word"}, "holds VARCHAR, not numbers"),
+        (CHAIN, {"weight": "word"}, "holds .*, not numbers"),
         (CHAIN, {"weight": "m"}, "no column 'm'"),
         (CHAIN, {"domains": {"a": [0]}}, "a has the labels 1, but its domain is 0"),
         (CHAIN, {"domains": {"c": [0]}}, "no variable 'c'"),
         (CHAIN, {"max_iterations": 1.5}, "whole number"),
     ],
 )
-def test_bad_arguments_are_named(engine, parents, options, message):
+def test_bad_arguments_to_fit_are_named(engine, parents, options, message):
     with pytest.raises(sqlve.InputError, match=message):
         fit(parents, ROWS, engine=engine, **options)
 

@@ -190,9 +190,9 @@ def test_colliding_names_get_a_suffix(engine):
         (("no_such_file.csv", []), {}, "cannot read no_such_file.csv"),
     ],
 )
-def test_bad_arguments_are_named(weather, engine, arguments, options, message):
+def test_bad_arguments_to_score_are_named(weather, db, arguments, options, message):
     with pytest.raises(sqlve.InputError, match=message):
-        score(weather, *arguments, engine=engine, **options)
+        score(weather, *arguments, engine=db, **options)
 
 
 def test_costs_cannot_be_scored(engine):

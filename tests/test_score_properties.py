@@ -31,6 +31,12 @@ def as_table(domains, observed, rows):
     return pa.table({"id": range(len(rows)), **cells}), dict(zip(observed, cells))
 
 
+def fetched(engine, select):
+    if engine.dialect.name == "spark":
+        return list(map(tuple, engine.connection.sql(select).collect()))
+    return engine.connection.execute(select).fetchall()
+
+
 def check_row(table, scored, case, labels, targets, complete):
     network, given = case.network, {name: label for name, label in labels.items() if label is not None}
     everything = oracle.solutions(network, case.evidence)
@@ -79,9 +85,9 @@ def test_each_row_is_scored_as_if_alone(bench, case, way, complete, data):
         table = score(model, source, targets, ["id"], **options)
         scored = table.to_rows()
         if data.draw(st.booleans()):
-            select = explain(model, "score", source, targets, ["id"], **options).to_sql("duckdb")
-            with bench.connection.cursor() as cursor:
-                scored = cursor.sql(select).order("id").to_arrow_table().to_pylist()
+            plan = explain(model, "score", source, targets, ["id"], **options)
+            select = plan.to_sql(table.engine.dialect.name)
+            scored = [dict(zip(scored[0], row)) for row in sorted(fetched(table.engine, select))]
     assert [row["id"] for row in scored] == list(range(len(rows)))
     for row, labels in zip(scored, rows):
         check_row(table, row, case, dict(zip(observed, labels)), targets, complete)

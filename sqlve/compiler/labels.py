@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 from sqlglot import exp
 
@@ -53,6 +53,8 @@ class LabelColumn:
     def spellings(self, states: Sequence[State]) -> tuple[Expr, dict[State, int]]:
         """What to compare, and the code that goes with each value of it."""
         wanted = family(states[0])
+        if self.family == "text" and (words := _words(states)):
+            return call("LOWER", self.label) if wanted == "boolean" else self.label, words
         if wanted != "text" or self.family == "text":
             return self.as_family(wanted, states[0]), {state: code for code, state in enumerate(states)}
         # A file's states are text, and a reader has made numbers or booleans of the same words.
@@ -68,3 +70,13 @@ class LabelColumn:
         cases = [exp.If(this=self.missing, true=literal(0))]
         cases += [exp.If(this=equal(value, literal(s)), true=literal(code + 1)) for s, code in codes.items()]
         return exp.Case(ifs=cases, default=literal(UNKNOWN))
+
+
+def _words(states: Sequence[State]) -> dict[State, int]:
+    """The usual spellings of states that have few. Not every engine has a cast that may fail."""
+    kinds = set(map(type, states))
+    if kinds == {bool}:
+        spelled = [("true", "t", "1") if state else ("false", "f", "0") for state in states]
+        return {word: code for code, words in enumerate(spelled) for word in words}
+    suffixes = ("", ".0") if kinds == {int} else ("",) if kinds == {date} else ()
+    return {f"{state}{suffix}": code for suffix in suffixes for code, state in enumerate(states)}

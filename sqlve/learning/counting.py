@@ -45,13 +45,12 @@ def count(
     tables: dict[Family, pa.Table] = {}
     if len(distinct) > PACKS_IN_A_SCAN:
         records.settle()
-    read = {name: records.labels(found) for name, found in labels.items()}
     for start in range(0, len(distinct), PACKS_IN_A_SCAN):
-        tables |= _scan(records, read, weight, distinct[start : start + PACKS_IN_A_SCAN], declared)
+        tables |= _scan(records, labels, weight, distinct[start : start + PACKS_IN_A_SCAN], declared)
     states, codes = {}, {}
     for name in labels:
         table = next(table for pack, table in tables.items() if name in pack)
-        states[name], codes[name] = _states(name, table, read[name], declared.get(name))
+        states[name], codes[name] = _states(name, table, records.labels(labels[name]), declared.get(name))
     tallies = {
         pack: Tally(
             {name: _coded(table[f"label {name}"], codes[name]) for name in pack},
@@ -65,7 +64,7 @@ def count(
 
 def _sizes(records: Records, labels: Mapping[str, str]) -> dict[str, int]:
     """About how many labels each column has. A wrong guess costs only time."""
-    cells = {f"c{index}": records.cell(found) for index, found in enumerate(labels.values())}
+    cells = {f"c{index}": records.key(found) for index, found in enumerate(labels.values())}
     sizes = {name: fill("COUNT(DISTINCT :c)", c=column(name, "t")) for name in cells}
     with records.reading():
         first = select(cells, records.rows, limit=PROBED_ROWS)
@@ -95,7 +94,7 @@ def _packs(families: Sequence[Family], sizes: Mapping[str, int]) -> dict[Family,
 
 def _scan(
     records: Records,
-    read: Mapping[str, LabelColumn],
+    labels: Mapping[str, str],
     weight: Expr | None,
     packs: Sequence[Family],
     declared: Mapping[str, tuple[State, ...]],
@@ -103,7 +102,7 @@ def _scan(
     names = {name: f"c{at}" for at, name in enumerate(dict.fromkeys(name for pack in packs for name in pack))}
     # A grouping set has NULL for the columns of the others, so each gets a mark that tells its rows.
     marks = {f"mark{at}": literal(at) for at in range(len(packs))}
-    cells = {own: read[name].cell for name, own in names.items()} | marks
+    cells = {own: records.key(labels[name]) for name, own in names.items()} | marks
     totals = {"w": fill("COUNT(*)"), "n": fill("COUNT(*)")}
     if weight is not None:
         cells["w"] = weight
@@ -118,7 +117,7 @@ def _scan(
     grouped.set("group", exp.Group(grouping_sets=[exp.GroupingSets(expressions=sets)]))
     outputs = {"pack": call("COALESCE", *columns(marks, "t").values(), literal(0)), **columns(totals, "t")}
     for name, own in names.items():
-        found = LabelColumn(column(own, "t"), read[name].type, read[name].family)
+        found = records.labels_of(labels[name], column(own, "t"))
         outputs[own] = found.label
         if name in declared:
             outputs[f"{own}_as"] = found.spellings(declared[name])[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from sqlve.engines import Scratch
 from sqlve.errors import EngineError, InputError, unknown
 from sqlve.inference.csv_tables import CsvTable
 from sqlve.inference.stored import family_of
-from sqlve.model import sources
+from sqlve.model import State, sources
 
 OWNER = "the rows"
 INLINED_ROWS = 10_000
+FEW_CATEGORIES = 1000
 
 
 def mapped(mapping: object) -> list[object]:
@@ -37,6 +39,7 @@ class Records:
         self.stored = sources.stored(source)
         self.rows: Expr
         self._settled = False
+        self._categories: dict[str, list[State]] = {}
         self._cells: dict[str, str] = {}
         self._types: dict[str, str] = {}
         self._csv: CsvTable | None = None
@@ -111,6 +114,10 @@ class Records:
         self._cells = {name: f"s{index}" for index, name in enumerate(self._needed)}
         self._data = dict(zip(self._cells.values(), found.values()))
         size = len(next(iter(found.values()))) if found else sources.row_count(self._frame)
+        for name, cells in zip(self._needed, found.values()):
+            if pa.types.is_dictionary(cells.type) and 0 < len(cells.dictionary) <= FEW_CATEGORIES:
+                self._data[f"i{self._cells[name]}"] = cells.indices
+                self._categories[name] = cells.dictionary.to_pylist()
         self._data["position"] = pa.array(np.arange(size))
         self.rows = exposed.enter_context(self.scratch.exposing(self._data))
         types = self._described()
@@ -131,6 +138,18 @@ class Records:
     def labels(self, name: str) -> LabelColumn:
         kind = self._types[name]
         return LabelColumn(self.cell(name), kind, family_of(kind))
+
+    def key(self, name: str) -> Expr:
+        """What to group a column by. A frame's categories have numbers, which are quicker than labels."""
+        return column(f"i{self._cells[name]}", "t") if name in self._categories else self.cell(name)
+
+    def labels_of(self, name: str, key: Expr) -> LabelColumn:
+        """The labels that a column of such keys stands for."""
+        read = self.labels(name)
+        if name in self._categories:
+            listed = list(map(literal, self._categories[name]))
+            key = fill("LIST_EXTRACT([:listed], CAST(:key AS INT) + 1)", listed=listed, key=key)
+        return replace(read, cell=key)
 
     def number(self, name: str) -> Expr:
         """A column as doubles."""
