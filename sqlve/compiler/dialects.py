@@ -36,6 +36,7 @@ class Dialect:
     temporary_schema: str = ""
     replaces: bool = True
     """Whether CREATE OR REPLACE TABLE works."""
+    drops_lists: bool = False
     analyzes: bool = False
     """Whether the optimizer knows nothing about a new table until ANALYZE."""
     inlines_subqueries: bool = False
@@ -101,6 +102,7 @@ POSTGRES = Dialect(
     byte_order="C",
     temporary_schema="pg_temp",
     replaces=False,
+    drops_lists=True,
     analyzes=True,
     inlines_subqueries=True,
     materializes=True,

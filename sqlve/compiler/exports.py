@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from hashlib import sha256
+from textwrap import wrap
 
 from sqlglot import exp
 
@@ -56,7 +57,7 @@ class Export:
 
     @staticmethod
     def _note_reads(reader: Definition, defined: Mapping[str, Definition]) -> list[str]:
-        tables = reader.query.find_all(exp.Table)
+        tables = reader.query.find_all(exp.Table, bfs=False)
         reader.reads = [found.name for found in tables if is_own(found) and found.name in defined]
         return reader.reads
 
@@ -179,7 +180,10 @@ class Export:
 
     def _drops(self, names: Sequence[str]) -> list[str]:
         schema = self.dialect.temporary_schema
-        return [f"DROP TABLE IF EXISTS {schema}{'.' * bool(schema)}{name}" for name in names]
+        tables = [f"{schema}.{name}" if schema else name for name in names]
+        if self.dialect.drops_lists and tables:
+            tables = ["\n  ".join(wrap(", ".join(tables), 78, break_long_words=False))]
+        return [f"DROP TABLE IF EXISTS {found}" for found in tables]
 
     def _stored_answer(self) -> Definition:
         """Store the answer with its order, so that it is the only table that the script leaves."""

@@ -14,8 +14,11 @@ from sqlglot import exp
 
 from sqlve.compiler.dialects import DUCKDB, Dialect
 from sqlve.compiler.syntax import MEANING, Expr, call, column, literal, operand, over, select, source
+from sqlve.compiler.wrapping import WIDTH, compacted
 from sqlve.errors import InputError
 
+# Indenting must not reach into a user's query, or a name that has a line break. No valid text has this.
+_LINE_BREAK = "\ud800"
 _ORDERINGS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Case, exp.Coalesce, exp.Anonymous, exp.Var)
 
@@ -30,7 +33,8 @@ def render(tree: Expr, dialect: Dialect, pretty: bool = False) -> str:
     if dialect is DUCKDB and not pretty:
         return tree.sql("duckdb", copy=False)
     rewritten: Expr = _Rewriter(dialect, pretty).visit(tree)
-    return rewritten.sql(dialect.name, copy=False, pretty=pretty, max_text_width=100)
+    text = rewritten.sql(dialect.name, copy=False, pretty=pretty, max_text_width=WIDTH - 20)
+    return (compacted(text) if pretty else text).replace(_LINE_BREAK, "\n")
 
 
 class _Rewriter:
@@ -66,10 +70,7 @@ class _Rewriter:
             return self._select(built)
         if isinstance(built, exp.Subquery | exp.CTE) and self.dialect.inlines_subqueries:
             _fence(built.this)
-        if self.pretty and isinstance(built, exp.Paren | exp.Subquery) and _is_operand(node):
-            if len(text := self._text(built)) < 90:  # sqlglot would spread it over lines
-                return self._verbatim(text)
-        elif isinstance(built, exp.Not) and isinstance(built.this, exp.Is):
+        if isinstance(built, exp.Not) and isinstance(built.this, exp.Is):
             if isinstance(built.this.expression, exp.Null):
                 return exp.Is(this=built.this.this, expression=exp.Var(this="NOT NULL"))
         elif isinstance(built, exp.Cast):
@@ -81,8 +82,7 @@ class _Rewriter:
         return built
 
     def _verbatim(self, text: str) -> Expr:
-        """Indenting must not reach into a user's query, or a name that has a line break."""
-        return exp.Var(this=text.replace("\n", self.generator.SENTINEL_LINE_BREAK) if self.pretty else text)
+        return exp.Var(this=text.replace("\n", _LINE_BREAK))
 
     def _text(self, node: Expr) -> str:
         return self.generator.generate(node, copy=False)
@@ -90,7 +90,7 @@ class _Rewriter:
     def _identifier(self, node: exp.Identifier, name: str) -> Expr:
         if self.dialect.folds_to_upper and node.quoted and re.fullmatch(r"[a-z_][a-z0-9_$]*", name):
             name = name.upper()  # as the engine stored it, unless it was made in quotes
-        return exp.Identifier(this=name, quoted=node.quoted)
+        return exp.Identifier(this=name.replace("\n", _LINE_BREAK), quoted=node.quoted)
 
     def _literal(self, node: exp.Literal) -> Expr:
         if not node.is_string:
@@ -140,9 +140,9 @@ class _Rewriter:
         listed = exp.Values(expressions=[exp.Tuple(expressions=row) for row in rows], alias=alias)
         if not self.pretty or not alias.name or self.dialect.name == "bigquery":  # which has no VALUES
             return listed
-        lines = ",\n".join(f"  {self._verbatim(self._text(row)).this}" for row in listed.expressions)
+        lines = ",\n".join(f"  {self._text(row)}" for row in listed.expressions)
         return exp.Table(
-            this=exp.Var(this=f"(VALUES\n{lines}\n) AS {self._verbatim(self._text(alias)).this}")
+            this=exp.Var(this=f"(VALUES\n{lines}\n) AS {self._text(alias)}")
         )
 
     def _collated(self, text: Expr) -> Expr:
@@ -207,10 +207,6 @@ def _name_and_arguments(function: exp.Func) -> tuple[str, list[Expr]]:
     given = [function.args.get(key) for key in function.arg_types]
     flat = [item for found in given for item in (found if isinstance(found, list) else [found])]
     return name, [item for item in flat if isinstance(item, exp.Expr)]
-
-
-def _is_operand(node: Expr) -> bool:
-    return isinstance(node, exp.Paren) or isinstance(node.parent, exp.Binary | exp.Func | exp.Alias)
 
 
 def _plain_number(node: Expr) -> Expr:

@@ -33,7 +33,7 @@ from sqlve.compiler.syntax import (
 from sqlve.compiler.tidying import rebuilt
 from sqlve.compiler.views import View, convert_value
 from sqlve.errors import InputError, listing
-from sqlve.model import Rows, Stored
+from sqlve.model import Kind, Rows, Stored
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step, postorder
 
@@ -159,6 +159,9 @@ class Script(Catalog):
         return self._named(super().sums(source), source, "sums", comment)
 
     def prepared(self, source: Source) -> Expr:
+        if source.factor.kind is Kind.ALLOWED and source.keys:
+            rows = select(dict(zip(source.names, source.keys)), self.raw(source), distinct=True)
+            return self._named(self.hold(rows, "rows", False), source, "rows", "Each permitted row once")
         held = super().prepared(source)
         if source.child is None and not source.merges_repeats:  # too short to deserve a name
             return self._defined[held.name].query
@@ -172,7 +175,7 @@ class Script(Catalog):
             assert isinstance(found.query, exp.Select)
             inner = found.query.args["from_"].this if found.query.is_star else None
             own = inner.alias_column_names if inner else found.query.named_selects
-            wanted = [*factor.columns, factor.value or "v"]
+            wanted = [*factor.columns, (source.value is not None and factor.value) or "v"]
             theirs = (
                 distinct_names(wanted, ["d", "total", "valid"]) if len(set(wanted)) == len(wanted) else {}
             )
@@ -193,7 +196,9 @@ class Script(Catalog):
                 for source, index in domain.columns
                 if isinstance(source, Source)
             ]
-            self._defined[held.name].comment = f"The states in {listing(dict.fromkeys(listed))}"
+            found = self._defined[held.name]
+            found.name = f"{listed[0].rpartition('.')[2]}_states"
+            found.comment = f"The states in {listing(dict.fromkeys(listed))}"
         return held
 
     def hold(self, query: Expr, name: str, small: bool) -> Expr:
