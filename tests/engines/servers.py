@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -104,11 +105,21 @@ def trino():
         for name, words in files.items():
             Path(folder, "etc", name).write_text(words.replace(" ", "\n"))
         log = Path(folder, "log")
-        command = [prefix / "bin/trino-server", "run", "--etc-dir", f"{folder}/etc", "--data-dir", folder]
+        command = [
+            "bash",
+            prefix / "bin/trino-server",
+            "run",
+            "--etc-dir",
+            f"{folder}/etc",
+            "--data-dir",
+            folder,
+        ]
         path = {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
         with (
             log.open("wb") as output,
-            subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | path) as server,
+            subprocess.Popen(
+                command, stdout=output, stderr=output, env=os.environ | path, process_group=0
+            ) as server,
         ):
             try:
                 while b"SERVER STARTED" not in log.read_bytes():
@@ -118,4 +129,4 @@ def trino():
                 with dbapi.connect(HOST, port, "sqlve", catalog="memory", schema="default") as connection:
                     yield connection
             finally:
-                server.kill()
+                os.killpg(server.pid, signal.SIGKILL)
