@@ -27,6 +27,9 @@ class Dialect:
     folds_to_upper: bool = False
     double_literals: bool = True
     """Whether `1e0` is a double, and not a decimal."""
+    decimal_literals: bool = True
+    """Whether `0.1` is a decimal, and not a double."""
+    infinity: str = "Infinity"
     byte_order: str = ""
     """The collation that sorts text by its bytes, unless that is the default."""
     semi_joins: bool = False
@@ -36,6 +39,8 @@ class Dialect:
     temporary_schema: str = ""
     replaces: bool = True
     """Whether CREATE OR REPLACE TABLE works."""
+    stops_on_error: bool = False
+    """Whether a script is one request, which ends at its first error."""
     drops_lists: bool = False
     analyzes: bool = False
     """Whether the optimizer knows nothing about a new table until ANALYZE."""
@@ -165,6 +170,7 @@ SNOWFLAKE = Dialect(
         "ERROR": _FAILING_CAST,
         "ISFINITE": "(ABS(CAST($0 AS DOUBLE)) < CAST('inf' AS DOUBLE))",
         "ISNAN": "($(0) = CAST('NaN' AS DOUBLE))",
+        "EXISTS": "((SELECT COUNT(*) FROM ($0)) > 0)",  # EXISTS is documented for WHERE alone
         "LIST_EXTRACT": "",
         "UNIFORM": "BITAND(HASH($0, $1), 9007199254740991) / CAST(9007199254740992 AS DOUBLE)",
         "RANGE": "SELECT ROW_NUMBER() OVER (ORDER BY SEQ8()) - 1 AS range"
@@ -172,6 +178,7 @@ SNOWFLAKE = Dialect(
     },
     {"HUGEINT": "NUMBER(38, 0)"},
     folds_to_upper=True,
+    infinity="inf",
     double_literals=False,
     where_needs_from=True,
     most_bytes=1_000_000,
@@ -192,7 +199,8 @@ BIGQUERY = Dialect(
     name_bytes=300,
     not_in_names=r"""[\0-\x1f!"$()*,./;?@[\\\]^`{}~]""",
     where_needs_from=True,
-    temporary_schema="_SESSION",
+    decimal_literals=False,
+    stops_on_error=True,
     most_bytes=1_000_000,
 )
 

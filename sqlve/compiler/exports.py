@@ -81,7 +81,7 @@ class Export:
 
         earlier = self._drops(left if dialect.replaces else [names[found.key] for found in stored])
         parts = [f"SET {name} = {value}" for name, value in dialect.settings.items()]
-        parts += _headed("\n-- Remove what an earlier run left", earlier)
+        parts += _headed("\n-- Remove what an earlier run left", [] if dialect.stops_on_error else earlier)
         for found in stored:
             made = f"{creating} {names[found.key]} AS\n{self._query(found, self._views(found), tables)}"
             analyzed = dialect.analyzes and found.role is Role.TABLE

@@ -6,14 +6,13 @@ is rebuilt from the leaves up, because a node may be shared by several trees.
 
 import re
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import Any
 
 import sqlglot
 from sqlglot import exp
 
 from sqlve.compiler.dialects import DUCKDB, Dialect
-from sqlve.compiler.syntax import MEANING, Expr, call, column, literal, operand, over, select, source
+from sqlve.compiler.syntax import MEANING, Expr, call, cast, column, literal, operand, over, select, source
 from sqlve.compiler.wrapping import WIDTH, compacted
 from sqlve.errors import InputError
 
@@ -66,6 +65,8 @@ class _Rewriter:
         if isinstance(node, exp.Join) and node.method == "ASOF" and self.dialect is not DUCKDB:
             node = _without_asof(node)
         built = type(node)(**{key: self.visit(value) for key, value in node.args.items()})
+        if isinstance(built, exp.Subquery) and isinstance(built.this, exp.Var):
+            return _as_table(built.this, built.args.get("alias"))
         if isinstance(built, exp.Select):
             return self._select(built)
         if isinstance(built, exp.Subquery | exp.CTE) and self.dialect.inlines_subqueries:
@@ -96,9 +97,12 @@ class _Rewriter:
         if not node.is_string:
             number = exp.Literal(this=node.this, is_string=False)
             if "e" in node.this and not self.dialect.double_literals:
-                return exp.Cast(this=number, to=exp.DataType(this=exp.DataType.Type.DOUBLE))
+                plain = node.this.removesuffix("e0")  # with an exponent, it may not fit a decimal
+                return cast(exp.Literal(this=plain, is_string="e" in plain), "DOUBLE")
+            if "." in node.this and "e" not in node.this and not self.dialect.decimal_literals:
+                return self._cast(cast(literal(node.this), "DECIMAL"))
             if node.this.isdigit() and int(node.this) >= 2**63 and self.dialect is not DUCKDB:
-                return self._cast(exp.cast(literal(node.this), "HUGEINT", dialect="duckdb"))
+                return self._cast(cast(literal(node.this), "HUGEINT"))
             return number
         pieces = re.split(f"({self.dialect.not_in_text})", node.this)
         if len(pieces) == 1:
@@ -128,7 +132,7 @@ class _Rewriter:
             )
         if name == "READ_PARQUET":
             arguments = [exp.Identifier(this=arguments[0].name, quoted=True)]
-        return exp.Subquery(this=self._spelled(name, arguments), alias=alias)
+        return _as_table(self._spelled(name, arguments), alias)
 
     def _values(self, node: exp.Values) -> Expr:
         """The first row gives each column its type and collation, so the others stay plain."""
@@ -141,17 +145,17 @@ class _Rewriter:
         if not self.pretty or not alias.name or self.dialect.name == "bigquery":  # which has no VALUES
             return listed
         lines = ",\n".join(f"  {self._text(row)}" for row in listed.expressions)
-        return exp.Table(
-            this=exp.Var(this=f"(VALUES\n{lines}\n) AS {self._text(alias)}")
-        )
+        return exp.Table(this=exp.Var(this=f"(VALUES\n{lines}\n) AS {self._text(alias)}"))
 
     def _collated(self, text: Expr) -> Expr:
         if not self.dialect.byte_order:
             return text
         return exp.Collate(this=text, expression=exp.Identifier(this=self.dialect.byte_order, quoted=True))
 
-    def _cast(self, node: exp.Cast) -> Expr:
-        kind = node.to.this.name
+    def _cast(self, node: Expr) -> Expr:
+        kind = node.args["to"].this.name
+        if kind == "DOUBLE" and node.this.is_string:
+            return cast(literal(node.this.name.replace("Infinity", self.dialect.infinity)), kind)
         if kind in ("TEXT", "VARCHAR"):
             return exp.Paren(this=self._collated(node)) if self.dialect.byte_order else node
         name = {"INT128": "HUGEINT", "TIMESTAMPNTZ": "TIMESTAMP"}.get(kind, kind)
@@ -209,9 +213,14 @@ def _name_and_arguments(function: exp.Func) -> tuple[str, list[Expr]]:
     return name, [item for item in flat if isinstance(item, exp.Expr)]
 
 
+def _as_table(query: Expr, alias: Expr | None) -> Expr:
+    """sqlglot would look inside a subquery, which here is only text."""
+    return exp.Table(this=exp.Var(this=f"({query.this})"), alias=alias)
+
+
 def _plain_number(node: Expr) -> Expr:
     if isinstance(node, exp.Cast) and node.this.is_number and node.to.is_type("double"):
-        return exp.Literal(this=str(Decimal(node.this.name)), is_string=False)
+        return exp.Literal(this=node.this.name, is_string=False)
     return node
 
 

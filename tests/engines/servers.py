@@ -112,7 +112,7 @@ def trino():
             "--etc-dir",
             f"{folder}/etc",
             "--data-dir",
-            folder,
+            f"{folder}/data",
         ]
         path = {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
         with (
@@ -129,4 +129,5 @@ def trino():
                 with dbapi.connect(HOST, port, "sqlve", catalog="memory", schema="default") as connection:
                     yield connection
             finally:
-                os.killpg(server.pid, signal.SIGKILL)
+                if server.poll() is None:
+                    os.killpg(server.pid, signal.SIGKILL)
