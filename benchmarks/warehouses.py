@@ -81,6 +81,7 @@ def postgres(options):
 
         make_tables(execute, lambda n: ("FLOAT8", f"GENERATE_SERIES(0, {n - 1}::BIGINT) AS t(i)"), rows)
         execute("VACUUM ANALYZE")
+        execute("SET work_mem = '64MB'; SET jit = off")  # as sqlve has them
         table_header(rows)
         beside_hand_written("PostgreSQL", engine, execute, options.repeats)
 

@@ -208,7 +208,7 @@ def test_the_exported_select_is_a_view_that_follows_its_table(weather, db, conne
     connection.execute("INSERT INTO days VALUES (2, 'damp'), (3, NULL), (3, NULL)")
     found = connection.sql("SELECT id, p_rain_yes, status FROM scored ORDER BY id").fetchall()
     assert found == [(1, close(9 / 13), "ok"), (2, None, "unknown_state"), *[(3, close(0.2), "ok")] * 2]
-    for dialect in "postgres", "spark", "snowflake", "bigquery":
+    for dialect in "postgres", "spark", "trino", "snowflake", "bigquery":
         [parsed] = sqlglot.parse(plan.to_sql(dialect), dialect=dialect)
         assert [name.lower() for name in parsed.named_selects[:2]] == ["id", "p_rain_yes"]
 

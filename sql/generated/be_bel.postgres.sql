@@ -54,7 +54,7 @@ FROM (
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_season_sums AS t
-        WHERE ABS(t.total - 1) > CAST(0.010000000001e0 AS DOUBLE PRECISION)
+        WHERE ABS(t.total - 1) > CAST(0.010000000001 AS DOUBLE PRECISION)
       )
       THEN 'sqlve: P(season) from season has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(
@@ -104,7 +104,7 @@ CREATE TEMPORARY TABLE sqlve_check_rain_sums AS
 WITH
 -- The states in season.season, rain.season, sprinkler.season
 sqlve_season_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."season" AS label
     FROM "season" AS t
@@ -115,6 +115,7 @@ sqlve_season_states AS (
     SELECT t."season" AS label
     FROM "sprinkler" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT CAST(fault AS INT) AS failed
 FROM (
@@ -123,7 +124,7 @@ FROM (
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_rain_sums AS t
-        WHERE ABS(t.total - 1) > CAST(0.010000000001e0 AS DOUBLE PRECISION)
+        WHERE ABS(t.total - 1) > CAST(0.010000000001 AS DOUBLE PRECISION)
       )
       THEN 'sqlve: P(rain | season) from rain has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(
@@ -178,7 +179,7 @@ CREATE TEMPORARY TABLE sqlve_check_sprinkler_sums AS
 WITH
 -- The states in season.season, rain.season, sprinkler.season
 sqlve_season_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."season" AS label
     FROM "season" AS t
@@ -189,6 +190,7 @@ sqlve_season_states AS (
     SELECT t."season" AS label
     FROM "sprinkler" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT CAST(fault AS INT) AS failed
 FROM (
@@ -197,7 +199,7 @@ FROM (
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_sprinkler_sums AS t
-        WHERE ABS(t.total - 1) > CAST(0.010000000001e0 AS DOUBLE PRECISION)
+        WHERE ABS(t.total - 1) > CAST(0.010000000001 AS DOUBLE PRECISION)
       )
       THEN 'sqlve: P(sprinkler | season) from sprinkler has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(
@@ -256,7 +258,7 @@ CREATE TEMPORARY TABLE sqlve_check_grass_sums AS
 WITH
 -- The states in rain.rain, grass.rain
 sqlve_rain_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."rain" AS label
     FROM "rain" AS t
@@ -264,10 +266,11 @@ sqlve_rain_states AS (
     SELECT t."rain" AS label
     FROM "grass" AS t
   ) AS t
+  GROUP BY 1
 ),
 -- The states in sprinkler.sprinkler, grass.sprinkler
 sqlve_sprinkler_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."sprinkler" AS label
     FROM "sprinkler" AS t
@@ -275,6 +278,7 @@ sqlve_sprinkler_states AS (
     SELECT t."sprinkler" AS label
     FROM "grass" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT CAST(fault AS INT) AS failed
 FROM (
@@ -283,7 +287,7 @@ FROM (
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_grass_sums AS t
-        WHERE ABS(t.total - 1) > CAST(0.010000000001e0 AS DOUBLE PRECISION)
+        WHERE ABS(t.total - 1) > CAST(0.010000000001 AS DOUBLE PRECISION)
       )
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(

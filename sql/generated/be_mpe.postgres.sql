@@ -56,7 +56,7 @@ FROM (
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_season_sums AS t
-        WHERE ABS(t.total - 1) > CAST(0.010000000001e0 AS DOUBLE PRECISION)
+        WHERE ABS(t.total - 1) > CAST(0.010000000001 AS DOUBLE PRECISION)
       )
       THEN 'sqlve: P(season) from season has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(
@@ -106,7 +106,7 @@ CREATE TEMPORARY TABLE sqlve_check_rain_sums AS
 WITH
 -- The states in season.season, rain.season, sprinkler.season
 sqlve_season_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."season" AS label
     FROM "season" AS t
@@ -117,6 +117,7 @@ sqlve_season_states AS (
     SELECT t."season" AS label
     FROM "sprinkler" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT CAST(fault AS INT) AS failed
 FROM (
@@ -125,7 +126,7 @@ FROM (
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_rain_sums AS t
-        WHERE ABS(t.total - 1) > CAST(0.010000000001e0 AS DOUBLE PRECISION)
+        WHERE ABS(t.total - 1) > CAST(0.010000000001 AS DOUBLE PRECISION)
       )
       THEN 'sqlve: P(rain | season) from rain has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(
@@ -180,7 +181,7 @@ CREATE TEMPORARY TABLE sqlve_check_sprinkler_sums AS
 WITH
 -- The states in season.season, rain.season, sprinkler.season
 sqlve_season_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."season" AS label
     FROM "season" AS t
@@ -191,6 +192,7 @@ sqlve_season_states AS (
     SELECT t."season" AS label
     FROM "sprinkler" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT CAST(fault AS INT) AS failed
 FROM (
@@ -199,7 +201,7 @@ FROM (
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_sprinkler_sums AS t
-        WHERE ABS(t.total - 1) > CAST(0.010000000001e0 AS DOUBLE PRECISION)
+        WHERE ABS(t.total - 1) > CAST(0.010000000001 AS DOUBLE PRECISION)
       )
       THEN 'sqlve: P(sprinkler | season) from sprinkler has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(
@@ -258,7 +260,7 @@ CREATE TEMPORARY TABLE sqlve_check_grass_sums AS
 WITH
 -- The states in rain.rain, grass.rain
 sqlve_rain_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."rain" AS label
     FROM "rain" AS t
@@ -266,10 +268,11 @@ sqlve_rain_states AS (
     SELECT t."rain" AS label
     FROM "grass" AS t
   ) AS t
+  GROUP BY 1
 ),
 -- The states in sprinkler.sprinkler, grass.sprinkler
 sqlve_sprinkler_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."sprinkler" AS label
     FROM "sprinkler" AS t
@@ -277,6 +280,7 @@ sqlve_sprinkler_states AS (
     SELECT t."sprinkler" AS label
     FROM "grass" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT CAST(fault AS INT) AS failed
 FROM (
@@ -285,7 +289,7 @@ FROM (
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_grass_sums AS t
-        WHERE ABS(t.total - 1) > CAST(0.010000000001e0 AS DOUBLE PRECISION)
+        WHERE ABS(t.total - 1) > CAST(0.010000000001 AS DOUBLE PRECISION)
       )
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(
@@ -377,7 +381,7 @@ ANALYZE sqlve_max_rain;
 CREATE TEMPORARY TABLE sqlve_pick_rain AS
 SELECT t."rain", t.log_p
 FROM (SELECT t."rain", t.log_p, MAX(t.log_p) OVER () AS top FROM sqlve_max_season AS t) AS t
-WHERE ABS(t.log_p - t.top) <= CAST(1e-15 AS DOUBLE PRECISION) * (1000 + ABS(t.log_p))
+WHERE ABS(t.log_p - t.top) <= CAST('1e-15' AS DOUBLE PRECISION) * (1000 + ABS(t.log_p))
 ORDER BY t."rain"
 LIMIT 1;
 ANALYZE sqlve_pick_rain;
@@ -421,7 +425,7 @@ FROM (
     ) AS c ON a."season" = c."season" AND b."rain" = c."rain"
   ) AS t
 ) AS t
-WHERE ABS(t.log_p - t.top) <= CAST(1e-15 AS DOUBLE PRECISION) * (1000 + ABS(t.log_p))
+WHERE ABS(t.log_p - t.top) <= CAST('1e-15' AS DOUBLE PRECISION) * (1000 + ABS(t.log_p))
 ORDER BY t."season"
 LIMIT 1;
 ANALYZE sqlve_pick_season;
@@ -468,7 +472,7 @@ FROM (
     ) AS b ON a."sprinkler" = b."sprinkler"
   ) AS t
 ) AS t
-WHERE ABS(t.log_p - t.top) <= CAST(1e-15 AS DOUBLE PRECISION) * (1000 + ABS(t.log_p))
+WHERE ABS(t.log_p - t.top) <= CAST('1e-15' AS DOUBLE PRECISION) * (1000 + ABS(t.log_p))
 ORDER BY t."sprinkler"
 LIMIT 1;
 ANALYZE sqlve_pick_sprinkler;

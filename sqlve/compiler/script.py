@@ -144,7 +144,7 @@ class Script(Catalog):
     def raw(self, source: Source) -> Expr:
         origin = source.factor.source
         if isinstance(origin, Stored):
-            return scan(origin)
+            return source.scanned or scan(origin)
         assert isinstance(origin, Rows)
         if origin not in self._known:
             rows = self.upload(with_labels(origin), "rows")

@@ -24,7 +24,9 @@ def _compacted(lines: list[str]) -> Iterator[str]:
     start = 0
     while start < len(lines):
         depth, end = _depth(lines[start]), start + 1
-        while end < len(lines) and (_depth(lines[end]) > depth or re.match(rf" {{{depth}}}(\)|END\b)", lines[end])):
+        while end < len(lines) and (
+            _depth(lines[end]) > depth or re.match(rf" {{{depth}}}(\)|END\b)", lines[end])
+        ):
             end += 1
         if end - start < WIDTH and len(joined := _joined(lines[start:end])) <= WIDTH:
             yield joined

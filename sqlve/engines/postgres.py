@@ -17,7 +17,7 @@ from sqlglot import exp
 from sqlve.compiler.csv_files import MOST_PLACES
 from sqlve.compiler.dialects import POSTGRES
 from sqlve.compiler.sources import named_table
-from sqlve.compiler.syntax import Name, table
+from sqlve.compiler.syntax import Expr, Name, table
 from sqlve.engines.driver import Driver, Trouble
 from sqlve.errors import InputError
 from sqlve.planning.costs import Tuning
@@ -34,6 +34,11 @@ SETTINGS = {
     "DateStyle": "ISO",
     "synchronize_seqscans": "off",  # a scan must return an answer in the order that it was stored
 }
+
+# At least 64 MB for each join and aggregate, unless a memory limit says otherwise. The default is 4 MB.
+_KILOBYTES = "GREATEST(pg_size_bytes(current_setting('work_mem')) >> 10, 65536)"
+_ROOMY = f"set_config('work_mem', {_KILOBYTES}::text, true)"
+_SORTING = "/* Nearly all keys differ, so sorting them beats hashing. */ "
 
 # By PostgreSQL's name: DuckDB's name, and the Arrow type. Anything else is read as text.
 _TYPES = {
@@ -69,6 +74,11 @@ class Postgres(Driver):
         login = {**self.connection.info.get_parameters(), "password": self.connection.info.password}
         self._reconnect: Callable[[], psycopg.Connection[Any]] = lambda: psycopg.connect(**login)
 
+    def sql(self, tree: Expr) -> str:
+        inner = tree.args["from_"].this.this if tree.args.get("from_") else None
+        counts_keys = isinstance(inner, exp.Select) and inner.args.get("distinct") and tree.find(exp.Count)
+        return _SORTING * bool(counts_keys) + super().sql(tree)
+
     def scratch_table(self, name: str) -> exp.Table:
         return table(*self._schema, name) if self._schema else table("pg_temp", name)
 
@@ -96,12 +106,14 @@ class Postgres(Driver):
             self.connection.transaction(force_rollback=self.in_transaction()),
             psycopg.ClientCursor(self.connection, row_factory=tuple_row) as cursor,
         ):
-            calls = ", ".join(["set_config(%s, %s, true)"] * len(self._settings))
+            calls = ", ".join([_ROOMY, *["set_config(%s, %s, true)"] * len(self._settings)])
             cursor.execute(f"SELECT {calls}", [part for pair in self._settings.items() for part in pair])
             yield cursor
 
     def rows(self, statement: str) -> list[tuple[Any, ...]]:
         with self._cursor() as cursor:
+            if statement.startswith(_SORTING):
+                cursor.execute("SET LOCAL enable_hashagg = off")
             cursor.execute(statement)
             if cursor.description is None:
                 return []

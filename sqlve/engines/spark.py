@@ -53,30 +53,33 @@ class Spark(Driver):
         self._scratch = scratch
         self._schema: list[Name] = []
         self._exposed: set[str] = set()
+        self._has_decimals = False
         self._tag = f"sqlve-{secrets.token_hex(6)}"
         self._worker = Worker(self._interrupt)
+        self._add_tag, self._remove_tag, self._cancel_tag = _tagging(self.connection)
 
     def _interrupt(self) -> None:
         with suppress(*self.errors):
-            self.connection.interruptTag(self._tag)
+            self._cancel_tag(self._tag)
 
     def _call(self, job: Callable[[], T]) -> T:
         """The tag lets Ctrl-C cancel this job, and no other in the session."""
-        session = self.connection
 
         def tagged() -> T:
-            session.addTag(self._tag)
+            self._add_tag(self._tag)
             try:
                 return job()
             finally:
-                session.removeTag(self._tag)
+                self._remove_tag(self._tag)
 
         return self._worker.call(tagged)
 
     @contextmanager
     def _frame(self, query: str) -> Iterator[Any]:
+        """By default Spark rounds a sum of wide decimals, to as few as 6 places."""
         settings = self.connection.conf
-        before = settings.get(_ROUNDS_SUMS) if "DECIMAL(38" in query else "false"
+        self._has_decimals |= bool(re.search(r"DECIMAL\(38, [1-9]", query))
+        before = settings.get(_ROUNDS_SUMS) if self._has_decimals else "false"
         try:
             if before != "false":
                 settings.set(_ROUNDS_SUMS, "false")
@@ -195,6 +198,14 @@ def _open(url: str) -> Any:
     with suppress(PySparkException, ValueError):
         return SparkSession.builder.remote(url).create()
     raise InputError(f"cannot connect to Spark at {re.split('[;?]', url.rpartition('@')[2])[0]}")
+
+
+def _tagging(session: Any) -> tuple[Any, Any, Any]:
+    """A classic session's own tags cannot be cancelled from another thread, but its context's can."""
+    if ".connect." in type(session).__module__:
+        return session.addTag, session.removeTag, session.interruptTag
+    context = session.sparkContext
+    return context.addJobTag, context.removeJobTag, context.cancelJobsWithTag
 
 
 def _storable(kind: pa.DataType) -> pa.DataType:

@@ -33,18 +33,11 @@ class Worker:
             while not future.done():
                 wait([future], 0.1)  # a signal that another thread received does not end a wait
         except BaseException:
-            self._abandon(future)
-            raise
-        return future.result()
-
-    def _abandon(self, future: Future[Any]) -> None:
-        """The connection is not free until the call has ended, so a second Ctrl-C does not cut this short."""
-        while not (future.cancel() or future.done()):
-            try:
+            while not (future.cancel() or future.done()):  # the connection is not free until the call ends
                 self._cancel()
                 wait([future], 0.05)
-            except KeyboardInterrupt:
-                continue
+            raise
+        return future.result()
 
     def stop(self) -> None:
         self._jobs.put(None)

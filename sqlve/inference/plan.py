@@ -16,7 +16,7 @@ from sqlve.inference.problem import Problem
 from sqlve.inference.questions import Question
 from sqlve.inference.table import shown
 from sqlve.model import State
-from sqlve.planning.schedule import peak_bytes, schedule
+from sqlve.planning.forecast import Forecast, forecast
 from sqlve.planning.steps import Leaf, Relation, Scope, Step, postorder, steps_of
 
 SHOWN_BUCKETS = 200
@@ -37,8 +37,15 @@ class Plan:
     ) -> None:
         self._title, self._question, self._problems = title, question, problems
         self._problem, self._network = problems[0], problems[0].network
+        self._memory_limit = self._problem.binding.engine.memory  # the engine may be closed later
         self.timings = tuple(timings)
         """With `analyze`, what each statement did."""
+
+    @cached_property
+    def forecast(self) -> Forecast:
+        """The estimated statements, joined rows, bytes of memory and disk, and seconds."""
+        problem, passes = self._problem, self._question.task.passes
+        return forecast(problem.elimination, problem.root, passes, self._memory_limit)
 
     @cached_property
     def order(self) -> list[str]:
@@ -140,18 +147,16 @@ class Plan:
         return script.export(self._question.answer(solved))
 
     def __repr__(self) -> str:
-        network, elimination = self._network, self._problem.elimination
-        steps = steps_of(postorder([self._problem.root]))
-        statements = schedule(steps, network, elimination.tuning)
-        work = sum(step.work for step in steps)
+        network, ahead = self._network, self.forecast
         facts = {
             "Observed": listing((f"{name} = {state}" for name, state in self.observed.items()), 40),
             "Pruned": listing(self.pruned, 40),
             "Order": listing(self.order, SHOWN_BUCKETS) or "nothing to eliminate",
             "Induced width": str(self.width),
             "Fill edges": listing((f"{a} - {b}" for a, b in self.fill_edges), 40) or "none",
-            "Upward pass": f"{len(statements)} statements join about {_amount(work)} rows"
-            f" and hold at most {_bytes(peak_bytes(statements, ()))}",
+            "Work": f"{ahead.statements:,} statements join about {_amount(ahead.rows)} rows"
+            f" in about {ahead.seconds:.2g} s",
+            "Tables": f"at most {_bytes(ahead.memory)} of memory and {_bytes(ahead.disk)} of disk",
         }
         lines = [shown(self._title), *(shown(f"{name}: {text}") for name, text in facts.items() if text), ""]
         rows = [("Bucket", "Inputs", "Message scope", "Rows")]

@@ -1,6 +1,6 @@
 """How large one statement of lanes may be in an engine."""
 
-from sqlve.compiler.dialects import DUCKDB, Dialect
+from sqlve.compiler.dialects import DUCKDB, SPARK, Dialect
 from sqlve.engines import Engine
 from sqlve.planning.row_tree import RowPrices
 
@@ -12,5 +12,7 @@ def most_columns(dialect: Dialect) -> int:
 
 def row_prices(engine: Engine, rows: int, dialect: Dialect | None = None) -> RowPrices:
     """Compiling a large circuit pays only for many rows. An engine tuned to have no lanes gets none."""
-    most = 0 if engine.tuning.max_lanes == 1 else min(RowPrices.most_gates, 5000 + 20 * rows)
+    # Spark's steps have no lanes because it cannot unpivot them, which a circuit never does.
+    refused = engine.tuning.max_lanes == 1 and engine.dialect is not SPARK
+    most = 0 if refused else min(RowPrices.most_gates, 5000 + 20 * rows)
     return RowPrices(max(rows, 1), most, most_columns(dialect or engine.dialect) // 3)

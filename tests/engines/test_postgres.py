@@ -77,9 +77,9 @@ def test_ctrl_c_cancels_the_statement(postgres, analyst):
 
 def test_a_full_disk_is_too_large(postgres, psycopg):
     rows = sqlve.sql("SELECT generate_series(1, 300000) AS y")
-    with psycopg.connect(postgres.url, options="-c temp_file_limit=64kB -c work_mem=64kB") as connection:
+    with psycopg.connect(postgres.url, options="-c temp_file_limit=64kB") as connection:
         with pytest.raises(sqlve.TooLarge, match="temp_file_limit"):
-            sqlve.count(Model([Factor.allowed(rows, ["y"])]), engine=connection)
+            sqlve.count(Model([Factor.allowed(rows, ["y"])]), engine=sqlve.connect(connection, "1MB"))
         assert connection.execute("SELECT 1").fetchall() == [(1,)]
 
 

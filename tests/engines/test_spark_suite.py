@@ -1,4 +1,4 @@
-"""The tests of every verb, on Spark. They take too long for every run, so `SQLVE_SPARK_SUITE` asks for them."""
+"""The tests of every verb, on Spark. They are slow, so they run only if `SQLVE_SPARK_SUITE` is set."""
 
 import os
 
