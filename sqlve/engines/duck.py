@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -46,13 +47,13 @@ class Duck(Driver):
     def configure(self, name: str, value: str | int) -> None:
         before = self.setting(name)
         try:
-            self.connection.execute(f"SET {name} = {self.sql(literal(value))}")
+            self.rows(f"SET {name} = {self.sql(literal(value))}")
         except duckdb.Error as error:
             raise InputError(f"{name} cannot be {value!r}: {error}") from None
         self._settings.setdefault(name, before)
 
     def setting(self, name: str) -> Any:
-        return self.connection.execute("SELECT current_setting(?)", [name]).fetchall()[0][0]
+        return self.rows(f"SELECT current_setting({self.sql(literal(name))})")[0][0]
 
     def spill_to(self, folder: str | os.PathLike[str] | None, max_disk: float | None) -> None:
         """Spill into a private folder, because DuckDB's own choice is the working directory."""
@@ -78,7 +79,7 @@ class Duck(Driver):
         if not self.borrowed:
             return False
         try:
-            first, second = (self.connection.execute("SELECT txid_current()").fetchall() for _ in range(2))
+            first, second = (self.rows("SELECT txid_current()") for _ in range(2))
         except duckdb.TransactionException:
             return True
         return bool(first == second)
@@ -100,7 +101,7 @@ class Duck(Driver):
 
     def expose(self, name: str, rows: pa.Table) -> None:
         self._exposed.add(name)
-        self.connection.register(name, rows)
+        self._worker.call(lambda: self.connection.register(name, rows))
 
     def save(self, target: str, query: str, overwrite: bool) -> None:
         self.rows(f"CREATE {'OR REPLACE ' * overwrite}TABLE {target} AS {query}")
@@ -111,10 +112,10 @@ class Duck(Driver):
     def drop(self, names: Sequence[str]) -> bool:
         tables = [name for name in names if name not in self._exposed]
         for name in self._exposed.intersection(names):
-            self.connection.unregister(name)
+            self._worker.call(partial(self.connection.unregister, name))
             self._exposed.remove(name)
         if tables:
-            self.connection.execute(";".join(f"DROP TABLE IF EXISTS temp.{name}" for name in tables))
+            self.rows(";".join(f"DROP TABLE IF EXISTS temp.{name}" for name in tables))
         return True
 
     def close(self, names: Sequence[str]) -> None:
@@ -132,9 +133,9 @@ class Duck(Driver):
 
     def _restore(self, name: str, before: Any) -> None:
         # DuckDB rounds a size when it shows it, so a default is reset and not set.
-        self.connection.execute(f"RESET {name}")
+        self.rows(f"RESET {name}")
         if self.setting(name) != before:
-            self.connection.execute(f"SET {name} = {self.sql(literal(before))}")
+            self.rows(f"SET {name} = {self.sql(literal(before))}")
 
 
 def _open(target: str | os.PathLike[str] | None) -> duckdb.DuckDBPyConnection:

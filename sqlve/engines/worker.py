@@ -20,9 +20,10 @@ class Worker:
         self._cancel = cancel
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
+        self._stopped = False
 
     def call(self, job: Callable[[], T]) -> T:
-        if threading.current_thread() is not threading.main_thread():
+        if self._stopped or threading.current_thread() is not threading.main_thread():
             return job()
         if self._thread is None or not self._thread.is_alive():
             self._thread = threading.Thread(target=_serve, args=[self._jobs], name="sqlve", daemon=True)
@@ -40,6 +41,8 @@ class Worker:
         return future.result()
 
     def stop(self) -> None:
+        """Later calls run in the caller's thread, as they must while Python exits."""
+        self._stopped = True
         self._jobs.put(None)
 
 
