@@ -106,3 +106,22 @@ def test_many_rows_equal_marginals(loopy, engine):
             close(expected["A"][True]),
             close(expected["C"][False]),
         ]
+
+
+def test_a_network_too_wide_for_lanes(engine):
+    """A 12 by 12 grid, observed along a diagonal."""
+    chances = [[[0.9, 0.1], [0.4, 0.6]], [[0.3, 0.7], [0.2, 0.8]]]
+    inner = sqlve.Factor.from_array(dict.fromkeys("abc", (0, 1)), chances, "c")
+    edge = sqlve.Factor.from_array({"a": (0, 1)}, [0.3, 0.7], "a")
+    model = sqlve.Model(
+        inner.on(f"{i - 1} {j}", f"{i} {j - 1}", f"{i} {j}") if i and j else edge.on(f"{i} {j}")
+        for i, j in product(range(12), repeat=2)
+    )
+    source = {f"{at} {at}": [at % 2, None if at % 3 else 1, at % 2] for at in range(12)}
+    plan = explain(model, "score", source, ["5 6", "9 2"], engine=engine)
+    assert "the column of 0 0" in repr(plan) and plan.width > 10
+    for at, row in enumerate(score(model, source, ["5 6", "9 2"], engine=engine)):
+        evidence = {name: labels[at] for name, labels in source.items() if labels[at] is not None}
+        expected = sqlve.marginals(model, ["5 6", "9 2"], evidence, engine=engine)
+        assert [row["p_5 6_1"], row["p_9 2_0"]] == [close(expected["5 6"][1]), close(expected["9 2"][0])]
+        assert row["log_p"] == close(sqlve.log_partition(model, evidence, engine=engine))
