@@ -64,7 +64,7 @@ def test_each_row_is_scored_as_if_alone(bench, case, way, complete, data):
     domains = case.network.domains
     targets = data.draw(subsets(domains, max_size=3))
     observed = data.draw(subsets([name for name in domains if name not in targets]))
-    if way != "chunks":  # stored tables would send it there
+    if way != "chunks" and data.draw(st.booleans()):
         case = replace(case, sources=("arrow",) * len(case.sources), layout="default")
     case = replace(case, order="list" if case.order.endswith("tree") else case.order)
     rows, model = draw_rows(data, domains, observed), build_model(case, bench.connection)

@@ -46,6 +46,8 @@ class Stack:
 
     def __init__(self, most_columns: int) -> None:
         self.most_columns = most_columns
+        self.held: Sequence[object] = ()
+        """The circuit's tables of constants."""
         self.layers: list[exp.CTE] = []
 
     def add(self, query: Expr, name: str) -> Expr:
@@ -78,7 +80,10 @@ class Stack:
                 now, listed = listed[:MAX_JOIN], listed[MAX_JOIN:]
                 cells, joins = columns(live, "t"), []
                 for alias, (variables, gates) in zip("abcdefghijk", now):
-                    joins.append(self._look_up(variables, gates, alias, network))
+                    if isinstance(variables, int):
+                        joins.append(self._constants(variables, gates, alias))
+                    else:
+                        joins.append(self._look_up(variables, gates, alias, network))
                     cells |= columns(map(_name, gates), alias)
                     live |= {_name(gate): layers.last[gate] for gate in gates}
                 if not listed:
@@ -96,6 +101,11 @@ class Stack:
         if len(cells) > self.most_columns:
             raise Overgrown
         return self.add(select(cells or {"present": literal(1)}, rows, joins=joins), "step")
+
+    def _constants(self, number: int, gates: Sequence[Gate], alias: str) -> exp.Join:
+        row = self.held[number]
+        assert isinstance(row, exp.Table)
+        return join(select({_name(gate): column(f"v{gate.state[1]}", "t") for gate in gates}, row), alias, [])
 
     def _look_up(
         self, variables: Sequence[int], gates: Sequence[Gate], alias: str, network: Network
@@ -128,17 +138,18 @@ class _Layers:
     def __init__(self, outputs: Sequence[Gate], look_ups: bool) -> None:
         gates = reached(outputs, look_ups)
         fetched = {gate for gate in gates if look_ups and gate.look_up is not None}
+        fetched |= {gate for gate in gates if gate.operation is Operation.HELD}
         uses = Counter([needed for gate in gates if gate not in fetched for needed in gate.inputs])
         uses.update(outputs)
         first, nesting = dict.fromkeys(outputs, 0), dict.fromkeys(outputs, 0)
         self.last = dict(first)
         self.stored: dict[int, list[Gate]] = {}
         self.codes: dict[int, int] = {}
-        tables: dict[tuple[int, ...], list[Gate]] = {}
+        tables: dict[tuple[int, ...] | int, list[Gate]] = {}
         for gate in gates:
             depth = first[gate]
             if gate in fetched:
-                tables.setdefault(gate.look_up or (), []).append(gate)
+                tables.setdefault(gate.state[0] if gate.look_up is None else gate.look_up, []).append(gate)
                 continue
             if gate.operation is not Operation.CONSTANT and (uses[gate] > 1 or nesting[gate] > NESTING):
                 depth, nesting[gate] = depth + 1, 0
@@ -151,11 +162,11 @@ class _Layers:
                 # These spell their inputs twice, so the inputs had better be columns.
                 twice = gate.operation is Operation.LOG and not needed.positive and needed.inputs
                 nesting[needed] = NESTING + 1 if twice else nesting[gate] + min(len(gate.inputs), 8)
-        self.joined: dict[int, list[tuple[tuple[int, ...], list[Gate]]]] = {}
+        self.joined: dict[int, list[tuple[tuple[int, ...] | int, list[Gate]]]] = {}
         for variables, listed in tables.items():
             depth = max(first[gate] for gate in listed)
             self.joined.setdefault(depth, []).append((variables, listed))
-            for variable in variables:
+            for variable in () if isinstance(variables, int) else variables:
                 self._reads_code(variable, depth)
         self.deepest = max(self.stored, default=0)
 

@@ -26,6 +26,8 @@ class Batch:
     rows: int
     evidence: Sequence[Observation] = ()
     order: Order = "auto"
+    live: bool = True
+    """Whether what the engine's tables hold today may be relied on."""
 
     def summing(self, asked: Sequence[int], keep: Sequence[int] = ()) -> Task:
         """What is barren whichever columns a row fills in is pruned."""
@@ -37,18 +39,20 @@ class Batch:
         """No state is ruled out, as a row may have any."""
         return simplified(self.binding, task, self.evidence, propagate=False)[0]
 
-    def coded(self, rows: Expr, carried: Columns, catalog: Catalog) -> Expr:
+    def coded(self, rows: Expr, carried: Columns, catalog: Catalog, for_lanes: bool = True) -> Expr:
         """The `carried` cells, a code for each observed variable, and `known`, which is negative if a
-        label is not a state. A variable whose states stay in the engine has its label for a code.
+        label is not a state. Unless `for_lanes`, a variable whose states stay in the engine has its label.
         """
         cells, joins, signs = dict(carried), [], []
         for variable, labels in self.observed.items():
             domain, name, alias = self.binding.domains[variable], code_column(variable), f"s{variable}"
+            found = fill("CAST(:code + 1 AS INT)", code=column("code", alias))
             if domain.columns:
                 value = labels.as_family(self.binding.families.get(self.binding.names[variable], "text"))
-                listed, cells[name] = catalog.states(domain), column("label", alias)
-                found: Expr = fill("CASE WHEN :label IS NOT NULL THEN 0 END", label=cells[name])
-                name = f"known{variable}"
+                listed = catalog.states(domain)
+                if not (for_lanes and catalog.coded(domain)):
+                    cells[name], name = column("label", alias), f"known{variable}"
+                    found = fill("CASE WHEN :label IS NOT NULL THEN 0 END", label=column("label", alias))
             else:
                 assert isinstance(domain.labels, Sequence)
                 value, codes = labels.spellings(domain.labels)
@@ -57,7 +61,6 @@ class Batch:
                     signs.append(column(name, "t"))
                     continue
                 listed = catalog.upload({"label": list(codes), "code": list(codes.values())}, None)
-                found = fill("CAST(:code + 1 AS INT)", code=column("code", alias))
             joins.append(join(listed, alias, [equal(column("label", alias), value)], "LEFT"))
             template = "CASE WHEN :missing THEN 0 ELSE COALESCE(:found, :unknown) END"
             cells[name] = fill(template, missing=labels.missing, found=found, unknown=UNKNOWN)

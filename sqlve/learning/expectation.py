@@ -34,9 +34,10 @@ class Expectation:
         codes = columns(map(code_column, batch.observed), "t")
         merged = select({**codes, "w": fill("SUM(t.w)")}, coded, group=list(codes.values()))
         self.table = self.scratch.create(numbered(batch, merged, ["w"]), "merging equal rows")
-        self.batch = replace(batch, rows=self.scratch.sizes[self.table.name])
+        # Not live, since the tables change: none may be held in the engine.
+        self.batch = replace(batch, rows=self.scratch.sizes[self.table.name], live=False)
         # The pass down needs every message, so none could be replaced by a look-up.
-        self._prices = replace(row_prices(self.engine, self.batch.rows), look_up_columns=0)
+        self._prices = replace(row_prices(self.engine, self.batch), look_up_columns=0)
         self._lanes: tuple[Problem, dict[Leaf, int]] | None = None
         self._keyed: tuple[keyed.Keyed, Patterns] | None = None
 

@@ -8,10 +8,10 @@ from sqlve.compiler.semirings import Weights
 from sqlve.compiler.syntax import Expr, column, columns, fill, literal, select
 from sqlve.inference.problem import Problem, Task, ordered
 from sqlve.learning.batch import Batch
+from sqlve.learning.holding import hold
 from sqlve.learning.outputs import completion_column, probability_column
-from sqlve.model import Rows
 from sqlve.planning.circuit import Circuit, Gate, reached
-from sqlve.planning.network import unit
+from sqlve.planning.network import Domain, Network, unit
 from sqlve.planning.passes import Downward
 from sqlve.planning.row_tree import RowPrices, row_tree
 from sqlve.planning.steps import Leaf, Op
@@ -22,14 +22,19 @@ MOST_STATES = 4096
 
 
 def pose(batch: Batch, task: Task, prices: RowPrices) -> tuple[Problem, dict[Leaf, int]]:
-    """The tree, and the leaves that stand for columns. Raises `Overgrown` unless every table is at hand."""
+    """The tree, and the leaves that stand for columns. Raises `Overgrown` if a table is too large."""
     elimination = batch.elimination(task)
     network = elimination.network
-    for leaf in network.leaves:
-        if not isinstance(leaf.table, Rows) or leaf.in_place or leaf.is_filter:
+    if any(
+        (domain.columns and not batch.live) or not domain.coded or domain.size > MOST_STATES
+        for domain in _domains(network)
+    ):
+        raise Overgrown
+    if stored := [leaf for leaf in network.leaves if leaf.in_place or leaf.is_filter]:
+        if not batch.live or not prices.most_gates:
             raise Overgrown
-        if any(network.domains[v].columns or network.sizes[v] > MOST_STATES for v in leaf.scope):
-            raise Overgrown
+        at_hand = [leaf for leaf in network.leaves if not (leaf.in_place or leaf.is_filter)]
+        network.leaves = at_hand + hold(stored, network, batch.binding)
     observed = {network.states_of(variable): variable for variable in batch.observed}
     for leaf, variable in observed.items():
         leaf.origin = f"the column of {network.names[variable]}"
@@ -40,6 +45,10 @@ def pose(batch: Batch, task: Task, prices: RowPrices) -> tuple[Problem, dict[Lea
     else:
         order, root = ordered(batch.binding.model, elimination, task, batch.order)
     return Problem(batch.binding, batch.evidence, elimination, Weights(), order, root), observed
+
+
+def _domains(network: Network) -> set[Domain]:
+    return {network.domains[variable] for leaf in network.leaves for variable in leaf.scope}
 
 
 class Lanes:
@@ -80,7 +89,7 @@ class Lanes:
 
     def answers(self, coded: Expr, carried: Sequence[str], stack: Stack) -> Expr:
         """The carried columns, `log_p`, which is NULL in an impossible row, and what was asked for."""
-        network = self.problem.network
+        network, stack.held = self.problem.network, self.circuit.tables
         rows = stack.evaluate(self.outputs, stack.add(coded, "codes"), carried, network)
         cells = columns([*carried, *(name for name in self.outputs if name.startswith("p"))], "t")
         cells["log_p"] = fill("CASE WHEN t.log_z > :zero THEN t.log_z - t.log_total END", zero=LOG_ZERO / 2)
@@ -91,6 +100,6 @@ class Lanes:
                 place=place,
                 size=network.domains[variable].size,
             )
-            states = [literal(network.label(variable, code)) for code in network.codes(variable).tolist()]
+            states = list(map(literal, self.problem.binding.states(network.names[variable], MOST_STATES)))
             cells[completion_column(variable)] = fill("LIST_EXTRACT([:all], :c + 1)", all=states, c=code)
         return stack.add(select(cells, rows), "answers")

@@ -2,6 +2,7 @@
 
 from sqlve.compiler.dialects import DUCKDB, SPARK, Dialect
 from sqlve.engines import Engine
+from sqlve.learning.batch import Batch
 from sqlve.planning.row_tree import RowPrices
 
 
@@ -10,9 +11,10 @@ def most_columns(dialect: Dialect) -> int:
     return 5000 if dialect is DUCKDB else 1500
 
 
-def row_prices(engine: Engine, rows: int, dialect: Dialect | None = None) -> RowPrices:
-    """Compiling a large circuit pays only for many rows. An engine tuned to have no lanes gets none."""
+def row_prices(engine: Engine, batch: Batch, dialect: Dialect | None = None) -> RowPrices:
+    """Compiling a large circuit pays only for many rows or columns."""
+    # An engine that is tuned to have no lanes gets none.
     # Spark's steps have no lanes because it cannot unpivot them, which a circuit never does.
     refused = engine.tuning.max_lanes == 1 and engine.dialect is not SPARK
-    most = 0 if refused else min(RowPrices.most_gates, 5000 + 20 * rows)
-    return RowPrices(max(rows, 1), most, most_columns(dialect or engine.dialect) // 3)
+    most = 0 if refused else min(RowPrices.most_gates, 5000 + 20 * batch.rows + 40 * len(batch.observed))
+    return RowPrices(max(batch.rows, 1), most, most_columns(dialect or engine.dialect) // 3)

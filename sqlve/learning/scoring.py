@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
@@ -139,7 +140,7 @@ class Scoring:
         return {own: self.records.cell(name) for own, name in self.outputs.kept.items()}
 
     def _lanes(self, batch: Batch, dialect: Dialect | None = None) -> Lanes:
-        prices = row_prices(self.scratch.engine, batch.rows, dialect)
+        prices = row_prices(self.scratch.engine, batch, dialect)
         return Lanes(batch, list(self.outputs.targets), self.outputs.completed, prices)
 
     def _summing(self, batch: Batch, count: int, gaps: Mapping[int, float]) -> Keyed:
@@ -156,6 +157,7 @@ class Scoring:
         try:
             stored = scratch.create(self._in_lanes(batch, coded, list(carried)), "scoring the rows")
         except (Overgrown, TooLarge):  # the second if the lanes do not fit in memory
+            coded = batch.coded(records.rows, carried, self.binding.catalog, for_lanes=False)
             answers = self._in_chunks(batch, coded, [*carried, "known"])
             stored = scratch.create(outputs.finished(answers, list(carried)), "scoring the rows")
         counted = select({"status": column("status"), "n": fill("COUNT(*)")}, stored, group=[literal(1)])
@@ -215,7 +217,7 @@ class Scoring:
     def exported(self, script: Script) -> exp.Select:
         """The answer, from the user's rows and the tables that the script holds."""
         self.records.export()
-        batch, carried = self._batch(EXPORTED_ROWS), self._carried()
+        batch, carried = replace(self._batch(EXPORTED_ROWS), live=False), self._carried()
         coded, known = batch.coded(self.records.rows, carried, script), [*carried, "known"]
         stack = Stack(most_columns(script.dialect))
         try:

@@ -14,6 +14,7 @@ RANGE = 700.0  # doubles keep full precision within exp(-708) and exp(709)
 
 class Operation(Enum):
     CONSTANT = auto()
+    HELD = auto()  # a constant that is a column of a table of one row
     INDICATOR = auto()  # one unless the row has another state for the variable
     MULTIPLY = auto()
     ADD = auto()
@@ -41,7 +42,7 @@ class Gate:
     logs: bool = False
     constant: float = 0.0
     state: tuple[int, int] = (0, 0)
-    """An indicator's variable and code."""
+    """An indicator's variable and code, or a held constant's table and column."""
     look_up: tuple[int, ...] | None = None
     """If given, the gate depends on these observed variables alone, and is listed for all their codes."""
 
@@ -49,6 +50,7 @@ class Gate:
 class Circuit:
     def __init__(self) -> None:
         self._gates: dict[object, Gate] = {}
+        self.tables: list[object] = []
         self.one = self.constant(1.0)
 
     def __len__(self) -> int:
@@ -64,6 +66,16 @@ class Circuit:
     def indicator(self, variable: int, code: int) -> Gate:
         gate = Gate(Operation.INDICATOR, (), len(self._gates), state=(variable, code))
         return self._gates.setdefault(gate.state, gate)
+
+    def held(self, table: object, floors: Sequence[float]) -> list[Gate]:
+        """A constant for each column of a table, from its logarithm rounded down."""
+        gates = []
+        for at, low in enumerate(floors):
+            place = len(self.tables), at
+            gates.append(Gate(Operation.HELD, (), len(self._gates), low, low + 1, True, state=place))
+            self._gates[Operation.HELD, place] = gates[-1]
+        self.tables.append(table)
+        return gates
 
     def gate(
         self,

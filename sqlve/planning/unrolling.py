@@ -18,6 +18,14 @@ class Overgrown(Exception):
     """The circuit has too many gates for one statement."""
 
 
+class Held(Leaf):
+    """A factor whose weights are the columns of `row`. Its table has only their logarithms, rounded down."""
+
+    def __init__(self, origin: object, variables: tuple[int, ...], outline: Rows, row: object) -> None:
+        super().__init__(origin, variables, outline)
+        self.row = row
+
+
 class Unrolling(Generic[Value]):
     """The cells of relations, keyed by the codes of their variables in ascending order of variable."""
 
@@ -51,6 +59,8 @@ class Unrolling(Generic[Value]):
         assert isinstance(rows, Rows)
         columns = sorted(range(len(leaf.variables)), key=leaf.variables.__getitem__)
         keys = map(tuple, rows.codes[:, columns].tolist())
+        if isinstance(leaf, Held) and rows.values is not None:
+            return zip(keys, circuit.held(leaf.row, rows.values.tolist()))
         if rows.values is None or not leaf.weighted:
             return [(key, circuit.one) for key in keys]
         return [(key, circuit.constant(value)) for key, value in zip(keys, rows.values.tolist()) if value]
@@ -96,7 +106,7 @@ class Unrolling(Generic[Value]):
         if self.prices.lists(patterns, len(gates)) and self.prices.fetch(patterns, len(gates)) < work:
             look_up = tuple(sorted(columns))
             for gate in gates:
-                if gate.operation is not Operation.CONSTANT:
+                if gate.operation not in (Operation.CONSTANT, Operation.HELD):
                     gate.look_up = look_up
 
     def lift(self, gate: Gate) -> Value:
