@@ -123,6 +123,8 @@ def test_evidence_files(cli, tmp_path, name, text, chance):
         ("e.json", '{"wet": [["yes"]]}', "cannot be a state"),
         ("e.json", '{"wet": {"yes": "high"}}', "must be numbers"),
         ("e.csv", "wet\nyes\nno\n", "use score"),
+        ("e.csv", "variable,state,likelihood\nwet,,2\n", "no state in that row"),
+        ("e.json", '{"wet": {"yes": NaN, "no": 1}}', "must be finite"),
         ("e.csv", "wett\nyes\n", "did you mean 'wet'"),
         ("e.csv", "variable,state\n,yes\n", "no variable"),
     ],

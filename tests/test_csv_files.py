@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import duckdb
 import pytest
 from harness import close
 
@@ -38,6 +39,9 @@ def test_the_same_answer(tmp_path, form):
         [("01067", "NA", close(0.25)), ("1067", "#1", close(0.75))],
     )
     assert sorted(tuple(row.values()) for row in sqlve.query(model, ["zip", "country"])) == expected
+    with duckdb.connect() as connection:
+        script = sqlve.explain(model, "query", ["zip", "country"]).to_sql()
+        assert sorted(connection.execute(script).fetchall()) == expected
 
 
 @pytest.mark.parametrize(

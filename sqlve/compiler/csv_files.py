@@ -12,6 +12,7 @@ TITLE_LINES = 50
 MARKS = {",": ".", " %": "%", "%": "e-2"}  # how a number is respelled for a cast
 
 _FORMULA = "^[=+@\t\r-]"
+_THOUSANDS = "^[+-]?[1-9][0-9]{0,2}[%s][0-9]{3}$"
 _PLAIN_NUMBER = "^[+-]?[0-9]+([.][0-9]+)?$"
 
 
@@ -91,14 +92,16 @@ def spellings(text: Expr, rows: Expr) -> Expr:
     kind = fill(
         """CASE
             WHEN :number IS NULL THEN 'other'
-            WHEN REGEXP_MATCHES(:text, '^[+-]?[1-9][0-9]{0,2},[0-9]{3}$') THEN 'maybe_comma'
-            WHEN REGEXP_MATCHES(:text, '^[+-]?[1-9][0-9]{0,2}[.][0-9]{3}$') THEN 'maybe_point'
+            WHEN REGEXP_MATCHES(:text, :comma) THEN 'maybe_comma'
+            WHEN REGEXP_MATCHES(:text, :point) THEN 'maybe_point'
             WHEN CONTAINS(:text, ',') THEN 'comma'
             WHEN CONTAINS(:text, '.') THEN 'point'
             ELSE 'whole'
         END""",
         text=text,
         number=number(text, None, MARKS),
+        comma=_THOUSANDS % ",",
+        point=_THOUSANDS % ".",
     )
     percent = fill("CONTAINS(:text, '%')", text=text)
     cells = select({"kind": kind, "percent": percent, "cell": text}, rows, where=[fill(":c <> ''", c=text)])

@@ -38,8 +38,9 @@ def collect(findings: Iterable[Finding]) -> dict[str, Any]:
         known = states.setdefault(finding.variable, {})
         if known and (next(iter(known.values())) is None) != (finding.likelihood is None):
             raise InputError(f"{finding.variable} has both an observed state and a likelihood; give one")
-        if known.setdefault(finding.state, finding.likelihood) != finding.likelihood:
+        if finding.state in known and known[finding.state] != finding.likelihood:
             raise InputError(f"{finding.variable} = {finding.state} has two likelihoods")
+        known[finding.state] = finding.likelihood
     return {name: list(known) if None in known.values() else known for name, known in states.items()}
 
 
@@ -80,8 +81,9 @@ def _from_json(text: str) -> Iterator[Finding]:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise InputError(f"{key!r} is given twice; put several states in a list")
+        found[key] = value
     return found
 
 
@@ -109,7 +111,11 @@ def _from_csv(path: Path, model: Model) -> Iterator[Finding]:
         except EngineError as error:
             raise table.unreadable(error) from None
     if is_long:
-        yield from (Finding(name, Spelled(state), *rest) for name, state, *rest in rows if state is not None)
+        for name, state, *likelihood in rows:
+            if state is not None:
+                yield Finding(name, Spelled(state), *likelihood)
+            elif any(weight is not None for weight in likelihood):
+                raise InputError(f"{path} has a likelihood for {name}, but no state in that row")
         return
     if len(rows) != 1:
         raise InputError(
