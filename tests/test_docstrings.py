@@ -5,6 +5,7 @@ import importlib
 from pathlib import Path
 
 import pytest
+from optional import require
 
 import sqlve
 from sqlve import Factor, Model
@@ -19,6 +20,8 @@ MODULES = [  # found by their text, since a driver's module cannot be imported w
 
 @pytest.mark.parametrize("module", MODULES)
 def test_examples(module, weather):
+    if module.endswith("_objects"):
+        require(module.split(".")[-1].removesuffix("_objects"))
     sizes = Factor.costs({"size": ["S", "L"], "cost": [3, 6]}, ["size"])
     colours = Factor.costs({"colour": ["red", "blue"], "cost": [0, 1]}, ["colour"])
     unlike = Model([Factor.where("a <> b AND b <> c AND a <> c")], dict.fromkeys("abc", (1, 2, 3)))
