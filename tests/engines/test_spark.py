@@ -21,6 +21,8 @@ from harness import close, store, tuples
 import sqlve
 from sqlve import Factor, InputError, Model
 
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully", "ignore:Failed to set spark")
+
 ODD = ["it's \\ ${env:HOME}", "two\nlines"]
 NAME = "a `b`.${c}"
 
