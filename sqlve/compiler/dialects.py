@@ -29,6 +29,7 @@ class Dialect:
     """Whether `1e0` is a double, and not a decimal."""
     decimal_literals: bool = True
     """Whether `0.1` is a decimal, and not a double."""
+    typed_arrays: bool = True
     infinity: str = "Infinity"
     byte_order: str = ""
     """The collation that sorts text by its bytes, unless that is the default."""
@@ -174,13 +175,14 @@ SNOWFLAKE = Dialect(
         "ISFINITE": "(ABS(CAST($0 AS DOUBLE)) < CAST('inf' AS DOUBLE))",
         "ISNAN": "($(0) = CAST('NaN' AS DOUBLE))",
         "EXISTS": "((SELECT COUNT(*) FROM ($0)) > 0)",  # EXISTS is documented for WHERE alone
-        "LIST_EXTRACT": "",
+        "LIST_EXTRACT": "CAST(GET($0, $(1) - 1) AS DOUBLE)",
         "UNIFORM": "BITAND(HASH($0, $1), 9007199254740991) / CAST(9007199254740992 AS DOUBLE)",
         "RANGE": "SELECT ROW_NUMBER() OVER (ORDER BY SEQ8()) - 1 AS range"
         " FROM TABLE(GENERATOR(ROWCOUNT => $0))",
     },
     {"HUGEINT": "NUMBER(38, 0)"},
     folds_to_upper=True,
+    typed_arrays=False,
     infinity="inf",
     double_literals=False,
     where_needs_from=True,

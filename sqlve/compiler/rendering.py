@@ -170,7 +170,7 @@ class _Rewriter:
             return _choice(arguments[1], [(s, literal(i)) for i, s in enumerate(arguments[0].expressions, 1)])
         if name == "LIST_EXTRACT" and isinstance(arguments[0], exp.Array):
             first, *rest = arguments[0].expressions
-            if not self.dialect.spellings[name]:  # the engine's arrays have no type
+            if not self.dialect.typed_arrays:
                 return _choice(arguments[1], [(literal(i), s) for i, s in enumerate([first, *rest], 1)])
             arguments[0] = exp.Array(expressions=[self._collated(first) if first.is_string else first, *rest])
         if name in self.dialect.spellings:
