@@ -197,7 +197,7 @@ def test_a_failure_leaves_files_as_they_were(cli, tmp_path):
     (tmp_path / "kept.txt").write_text("kept")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert "name none" in cli.error(2, "marginals", "rain.bif", "wet", "--format", "uai", "-o", "kept.txt")
-    assert "is an input" in cli.error(2, "marginals", "rain.bif", "-o", "./rain.bif")
+    assert "is an input" in cli.error(2, "marginals", "rain.bif", "--format=csv", "-o./rain.bif")
     assert "no database" in cli.error(2, "marginals", "rain.bif", "--engine", "typo.duckdb")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
@@ -205,7 +205,7 @@ def test_a_failure_leaves_files_as_they_were(cli, tmp_path):
 def test_an_answer_becomes_a_table(cli):
     line = ["query", "rain.bif", "wet", "--engine", "shop.duckdb", "--to-table", "prior"]
     cli(*line)
-    assert "already exists" in cli.error(2, *line)
+    assert "--overwrite" in cli.error(2, *line)
     cli(*line, "--overwrite", "-e", "wet=no")
     with duckdb.connect("shop.duckdb") as connection:
         assert connection.execute("FROM prior").fetchall() == [("no", 1)]
@@ -218,6 +218,8 @@ def test_an_answer_becomes_a_table(cli):
         ("query", 2, "MODEL"),
         ("query rain.bif", 2, "one or more variables"),
         ("query nowhere.bif rain", 2, "nowhere.bif"),
+        ("query rain.bif rain wet=yes", 2, "-e wet=yes"),
+        ("query rain.bif rain -o answer.xlsx", 2, "does not tell the format"),
         ("query rain.bif rain -e wet", 2, "NAME=STATE"),
         ("query rain.bif rain -e Wet=yes", 2, "did you mean 'wet'"),
         ("query rain.bif rain -e wet=Yes", 2, "wet has no state 'Yes'; its states are yes, no"),

@@ -123,7 +123,7 @@ def test_score_and_fit(cli, described):
     rows = "id,rain,soaked\n01,yes,yes\n02,no,yes\n03,no,no\n04,no,no\n"
     put(".", rows_csv=rows, shape_toml='[parents]\nrain = []\nwet = ["rain"]\n')
     cli("fit", "shape.toml", "rows.csv", "--column", "wet=soaked", "-o", "fitted.bif")
-    options = ["rows.csv", "rain", "--keep", "id", "--column", "wet=soaked"]
+    options = ["rows.csv", "rain", "--keep", "id", "soaked", "--column", "wet=soaked"]
     first = cli.json("score", "fitted.bif", *options)[0]
     assert (first["id"], first["p_rain_yes"], first["status"]) == ("01", close(0.5), "ok")
     assert cli.json("score", described, *options)[0]["p_rain_yes"] == close(9 / 13)

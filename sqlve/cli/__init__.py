@@ -9,6 +9,7 @@ from sqlve.cli.signals import Stopping
 from sqlve.errors import SqlveError, TooLarge
 
 BROKEN_PIPE = 141  # as a shell reports a death by SIGPIPE
+OPTIONS = {"pass overwrite=True": "pass --overwrite", "or pass format=": "or read it with --model-format"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -42,7 +43,10 @@ def _report(error: BaseException) -> int:
     if os.environ.get("SQLVE_DEBUG"):
         raise error
     if isinstance(error, SqlveError):
-        return _fail(str(error), error.exit_code)
+        message = str(error)
+        for in_python, option in OPTIONS.items():
+            message = message.replace(in_python, option)
+        return _fail(message, error.exit_code)
     if isinstance(error, MemoryError):
         return _fail("out of memory; set --memory-limit, and save a large answer with -o", TooLarge.exit_code)
     fault = f"internal error ({type(error).__name__}: {error}); SQLVE_DEBUG=1 shows where"

@@ -187,7 +187,7 @@ def _own_options(parser: ArgumentParser, names: Sequence[str]) -> None:
         add("--event-file", metavar="FILE", help="constraints, such as a CNF, that make up the event")
         add("--log", action="store_true", help="give the natural logarithm of the probability")
     if "score" in names:
-        add("--keep", action="append", default=[], metavar="COLUMN", help="a column to copy to the answer")
+        add("--keep", action="extend", nargs="+", default=[], metavar="COLUMN", help="columns to copy")
         add("--complete", action="store_true", help="add each row's most probable completion")
         _columns(parser)
     if "best" in names:

@@ -16,8 +16,9 @@ from sqlve.formats.files import format_suffix, naming, write_lines
 from sqlve.inference.table import Table
 from sqlve.model import Model, Stored
 
-BY_SUFFIX = {".csv": "csv", ".tsv": "csv", ".json": "json", ".parquet": "parquet", ".pq": "parquet"}
+BY_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".pq": "parquet"}
 BY_SUFFIX |= {".svg": "picture", ".png": "picture"}
+TEXT_SUFFIXES = ("", ".txt", ".sql")
 DRAWN = ("marginals", "calibrate", "explain")
 UAI_TASKS = {"log-partition": "PR", "marginals": "MAR", "mpe": "MAP", "marginal-map": "MMAP"}
 
@@ -42,6 +43,10 @@ def choose_format(arguments: Namespace) -> None:
         raise InputError(f"the suffix of {path} tells its format, so leave out --format")
     if by_suffix == "picture" and arguments.command not in DRAWN:
         raise InputError(f"there are pictures of {', '.join(DRAWN)}, but not of {arguments.command}")
+    is_model = arguments.command in ("convert", "fit")
+    if not (is_model or by_suffix or arguments.format or format_suffix(path) in TEXT_SUFFIXES):
+        known = ", ".join([*BY_SUFFIX, *TEXT_SUFFIXES[1:]])
+        raise InputError(f"the suffix of {path} does not tell the format; use {known}, or pass --format")
     arguments.format = arguments.format or by_suffix or "table"
     if arguments.format == "uai" and arguments.command not in UAI_TASKS:
         raise InputError(f"--format uai is for {', '.join(UAI_TASKS)}")

@@ -32,6 +32,9 @@ def planned(model: Model, arguments: Namespace) -> tuple[str, list[str]]:
 
 def positional(command: str, model: Model, words: list[str], arguments: Namespace) -> list[Any]:
     """What the verb takes after the model."""
+    for word in () if command in ("probability", "score") else words:
+        if word not in model.variables and typed.split(model, word):
+            raise InputError(f"{word} is not a variable; for evidence, write -e {word}")
     if command in TAKE_NO_VARIABLES and words:
         raise InputError(f"{command} takes no variables, but was given {words[0]!r}")
     match command:

@@ -123,9 +123,8 @@ def _json(value: Any) -> str:
 
 def uai_lines(task: str, answer: Any, model: Model) -> Iterator[str]:
     """The competition's result. Variables and states are numbered as in the model's own UAI file."""
-    yield task
     if task == "PR":
-        yield repr(answer / math.log(10))
+        yield f"PR\n{answer / math.log(10)!r}"
         return
     if model.open:
         raise InputError(f"--format uai numbers the states, so declare those of {min(model.open)}")
@@ -142,4 +141,4 @@ def uai_lines(task: str, answer: Any, model: Model) -> Iterator[str]:
     else:
         number, chosen = {name: position for position, name in enumerate(states)}, answer.assignment
         cells = [len(chosen), *(f"{number[name]} {states[name].index(chosen[name])}" for name in chosen)]
-    yield " ".join(map(str, cells))
+    yield f"{task}\n{' '.join(map(str, cells))}"

@@ -74,7 +74,7 @@ def write(model: Model, path: PathLike, format: str | None = None) -> None:
         writer = FORMATS[format_name(path, format, {})].write
         if writer is None:
             writable = listing(known.suffixes[0] for known in FORMATS.values() if known.write)
-            raise InputError(f"sqlve reads this format but does not write it; it writes {writable}")
+            raise InputError(f"sqlve reads this format but does not write it; it writes {writable}, .duckdb")
         writer(model, path)
 
 
