@@ -175,7 +175,7 @@ class Script(Catalog):
             assert isinstance(found.query, exp.Select)
             inner = found.query.args["from_"].this if found.query.is_star else None
             own = inner.alias_column_names if inner else found.query.named_selects
-            wanted = [*factor.columns, (source.value is not None and factor.value) or "v"]
+            wanted = [*_column_names(source), (source.value is not None and factor.value) or "v"]
             theirs = (
                 distinct_names(wanted, ["d", "total", "valid"]) if len(set(wanted)) == len(wanted) else {}
             )
@@ -192,7 +192,7 @@ class Script(Catalog):
         held = super().states(domain)
         if isinstance(held, exp.Table) and domain.columns:
             listed = [
-                f"{_short_name(source)}.{source.factor.columns[index]}"
+                f"{_short_name(source)}.{_column_names(source)[index]}"
                 for source, index in domain.columns
                 if isinstance(source, Source)
             ]
@@ -232,6 +232,11 @@ class Script(Catalog):
 
     def coded(self, domain: Domain) -> bool:
         return False
+
+
+def _column_names(source: Source) -> Sequence[str]:
+    """A table in memory has none, so its variables name its columns."""
+    return source.factor.columns if isinstance(source.factor.source, Stored) else source.factor.scope
 
 
 def _short_name(source: Source) -> str:

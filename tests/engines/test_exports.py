@@ -139,6 +139,15 @@ def test_a_plan_made_on_empty_tables_serves_full_ones(connection, db, form):
     assert connection.execute(text).fetchall() == THIRD_PAGE
 
 
+@pytest.mark.parametrize("value", ["p", "v", "c0", "total", "d"])
+def test_a_table_in_memory_meets_a_stored_one(connection, db, value):
+    connection.execute(SHOP + f"; ALTER TABLE clicks RENAME p TO _; ALTER TABLE clicks RENAME _ TO {value}")
+    clicks = Factor.weights("clicks", {"v": "src", "c0": "dst"}, value=value, child="c0")
+    model = Model([Factor.from_array({"v": ["home", "cart"]}, [1, 3]), clicks])
+    script = sqlve.explain(model, "query", ["c0"], engine=db).to_sql()
+    assert connection.execute(script).fetchall() == [("cart", close(0.725)), ("home", close(0.275))]
+
+
 def test_a_client_that_goes_on_after_an_error_gets_no_answer(connection, db):
     connection.execute(SHOP)
     *steps, last = sqlve.explain(CLICKS, "query", ["page2"], engine=db).to_statements()
