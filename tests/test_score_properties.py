@@ -15,7 +15,7 @@ import sqlve
 from sqlve.learning import explain, keyed, score, scoring
 from sqlve.planning.row_tree import RowPrices
 
-WAYS = ["look-ups", "lanes", "chunks", "merged"]
+WAYS = ["look-ups", "lanes", "chunks", "merged", "few columns"]
 
 
 def draw_rows(data, domains, observed):
@@ -75,6 +75,8 @@ def test_each_row_is_scored_as_if_alone(bench, case, way, complete, data):
         if way == "look-ups":
             patch.setattr(RowPrices, "lists", lambda self, patterns, cells: patterns <= 16)
             patch.setattr(RowPrices, "fetch", lambda self, patterns, cells: 0.0)
+        elif way == "few columns":
+            patch.setattr(scoring, "most_columns", lambda dialect: 14)
         elif way == "merged":
             patch.setattr(scoring, "COSTLY_ROW", 0)
             patch.setattr(scoring, "MANY_ROWS", 0)

@@ -5,7 +5,7 @@ code of its state, or -1 if the model has no such state.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from math import prod
 
 from sqlglot import exp
@@ -27,6 +27,7 @@ from sqlve.compiler.syntax import (
     select,
     table,
 )
+from sqlve.compiler.tidying import rebuilt
 from sqlve.planning.circuit import Gate, Operation, reached
 from sqlve.planning.network import Network
 from sqlve.planning.trees import MAX_JOIN
@@ -35,6 +36,7 @@ from sqlve.planning.unrolling import Overgrown
 LOG_ZERO = -1e30  # finite, so that no engine meets infinity minus infinity
 NESTING = 24
 MOST_LAYERS = 300
+MOST_CELLS = 5000
 
 
 def code_column(variable: int) -> str:
@@ -49,6 +51,7 @@ class Stack:
         self.held: Sequence[object] = ()
         """The circuit's tables of constants."""
         self.layers: list[exp.CTE] = []
+        self._places: dict[str, dict[str, int]] = {}
 
     def add(self, query: Expr, name: str) -> Expr:
         name = f"sqlve_{name}_{len(self.layers) + 1}"
@@ -72,6 +75,7 @@ class Stack:
         layers = _Layers(list(outputs.values()), look_ups)
         if layers.deepest > MOST_LAYERS:
             raise Overgrown
+        packable = {_name(g) for g in layers.last if g.operation in (Operation.MULTIPLY, Operation.ADD)}
         live: dict[str, int] = {code_column(v): depth for v, depth in layers.codes.items()}
         live |= dict.fromkeys(carried, -1)  # each column, and the last layer that reads it
         for depth in range(layers.deepest, -1, -1):
@@ -88,19 +92,38 @@ class Stack:
                     live |= {_name(gate): layers.last[gate] for gate in gates}
                 if not listed:
                     break
-                rows = self._layer(cells, rows, joins)
+                rows = self._layer(cells, rows, joins, packable)
             made = {_name(g): layers.spelled(g, cells) for g in layers.stored.get(depth, [])}
             if not depth:
                 made = {name: layers.read(gate, cells) for name, gate in outputs.items()}
             live = {name: last for name, last in live.items() if last < depth}
-            rows = self._layer({name: cells[name] for name in live} | made, rows, joins)
+            rows = self._layer(
+                {name: cells[name] for name in live} | made, rows, joins, packable if depth else set()
+            )
             live |= {_name(gate): layers.last[gate] for gate in layers.stored.get(depth, [])}
         return rows
 
-    def _layer(self, cells: Mapping[str, Expr], rows: Expr, joins: Sequence[exp.Join]) -> Expr:
-        if len(cells) > self.most_columns:
+    def _layer(
+        self, cells: Mapping[str, Expr], rows: Expr, joins: Sequence[exp.Join], packable: Set[str]
+    ) -> Expr:
+        """Numbers for which the engine has no columns left go in an array."""
+        places = self._places.get(rows.name, {})
+
+        def unpacked(node: Expr) -> Expr | None:
+            if isinstance(node, exp.Column) and node.name in places:
+                return call("LIST_EXTRACT", column("more", "t"), literal(places[node.name]))
+            return None
+
+        outputs = {name: rebuilt(cell, unpacked) for name, cell in cells.items()} if places else dict(cells)
+        excess = len(outputs) + 1 - self.most_columns
+        packed = [name for name in outputs if name in packable][:excess] if excess > 1 else []
+        if packed:
+            outputs["more"] = exp.Array(expressions=[outputs.pop(name) for name in packed])
+        if len(outputs) > self.most_columns or len(cells) > MOST_CELLS:
             raise Overgrown
-        return self.add(select(cells or {"present": literal(1)}, rows, joins=joins), "step")
+        layer = self.add(select(outputs or {"present": literal(1)}, rows, joins=joins), "step")
+        self._places[layer.name] = {name: place for place, name in enumerate(packed, 1)}
+        return layer
 
     def _constants(self, number: int, gates: Sequence[Gate], alias: str) -> exp.Join:
         row = self.held[number]

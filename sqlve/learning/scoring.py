@@ -38,7 +38,8 @@ from sqlve.model.evidence import Evidence, observations
 from sqlve.planning.steps import Op
 from sqlve.planning.unrolling import Overgrown
 
-COSTLY_ROW, MANY_ROWS = 1500, 50_000  # from so many operations and rows, equal rows are merged first
+# Merging equal rows first costs about this many operations for each column that is joined back.
+COSTLY_ROW, MANY_ROWS = 200, 50_000
 MOST_TARGET_STATES = 5000
 EXPORTED_ROWS = 1_000_000  # what a view is planned for, whatever its table holds today
 
@@ -171,7 +172,7 @@ class Scoring:
     def _in_lanes(self, batch: Batch, coded: Expr, carried: list[str]) -> exp.Select:
         lanes, scratch = self._lanes(batch), self.scratch
         stack, known = Stack(most_columns(scratch.engine.dialect)), [*carried, "known"]
-        costly = lanes.operations() > COSTLY_ROW and batch.rows >= MANY_ROWS
+        costly = lanes.operations() > COSTLY_ROW * (8 + len(self.outputs.answers)) and batch.rows >= MANY_ROWS
         if not costly or (packing := patterns.packed(batch, coded, known)) is None:
             answers = lanes.answers(coded, known, stack)
             return stack.statement(self.outputs.finished(answers, carried))
