@@ -14,7 +14,7 @@ BUNDLE_CELLS = 1024
 def add_semi_joins(root: Relation, network: Network, tuning: Tuning) -> None:
     """Where a large step's result meets a small table that matches little of it, filter the step's inputs."""
     steps = steps_of(postorder([root]))
-    costly = {step for step in steps if step.work > 10 * tuning.small_work}
+    costly = {step for step in steps if step.work > 4 * tuning.small_work}
     for parent in steps:
         if costly.isdisjoint(parent.inputs) or len(parent.inputs) != 2 or parent.inputs[1].is_filter:
             continue
