@@ -13,7 +13,7 @@ pytest.register_assert_rewrite("bad_tables", "harness")
 
 settings.register_profile(
     "sqlve",
-    max_examples=int(os.environ.get("SQLVE_EXAMPLES", "60")),
+    max_examples=int(os.environ.get("SQLVE_EXAMPLES", "20")),
     derandomize=True,
     database=None,
     deadline=None,

@@ -168,12 +168,12 @@ def test_the_script_runs_alone(cli, words):
 
 
 def test_a_huge_count_prints_whole(cli, tmp_path):
-    (tmp_path / "free.cnf").write_text("p cnf 15000 0\n")
-    digits = str(Decimal(2**15000))
-    assert cli("count", "free.cnf") == f"{digits}\n"
-    assert cli("count", "free.cnf", "--format", "csv") == f"count\n{digits}\n"
-    assert json.loads(cli("count", "free.cnf", "--format", "json"), parse_int=str) == {"count": digits}
-    assert str(Decimal(2**14999)) in cli("counts", "free.cnf", "1")
+    (tmp_path / "free.uai").write_text(f"MARKOV 2200 {'100 ' * 2200} 0")
+    digits = str(Decimal(100**2200))
+    assert cli("count", "free.uai") == f"{digits}\n"
+    assert cli("count", "free.uai", "--format", "csv") == f"count\n{digits}\n"
+    assert json.loads(cli("count", "free.uai", "--format", "json"), parse_int=str) == {"count": digits}
+    assert str(Decimal(100**2199)) in cli("counts", "free.uai", "1")
 
 
 def test_a_formula_stays_text(cli):

@@ -26,25 +26,12 @@ def assert_shows(printed, shown):
     assert [line for line in shown.splitlines() if line.strip() and line.split() not in lines] == [], printed
 
 
-def customers():
-    """What the page on scoring takes as given."""
-    db = sqlve.connect()
-    db.connection.execute(
-        """CREATE TABLE customers AS SELECT range AS id, ['basic', 'pro'][1 + range % 2] AS plan,
-        range % 3 = 0 AS complained, range % 5 = 0 AS inactive, range % 7 = 0 AS churned FROM range(500)"""
-    )
-    return {"sqlve": sqlve, "db": db, "model": sqlve.fit({"churned": ["plan"]}, "customers", engine=db)}
-
-
 def clicks():
     """In place of the warehouse on the page on engines."""
     db = sqlve.connect()
     db.connection.execute("CREATE TABLE clicks AS SELECT 'home' AS src, 'exit' AS dst, 1 AS p")
     funnel = sqlve.Model([sqlve.Factor.weights("clicks", {"page0": "src", "page1": "dst"})])
     return {"sqlve": sqlve, "db": db, "funnel": funnel}
-
-
-GIVEN = {"scoring.md": customers, "engines.md": clicks}
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")  # of other libraries
@@ -55,7 +42,7 @@ def test_snippets(page, cli, capfd):
         if f"to_{library}(" in text:
             require(library)
     shutil.copytree(ROOT / "examples", "examples")
-    names, printed, previous = GIVEN.get(page.name, dict)(), "", ""
+    names, printed, previous = clicks() if page.name == "engines.md" else {}, "", ""
     for kind, title, body in re.findall(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```', text, re.M | re.S):
         if title:
             Path(title).write_text(body, encoding="utf-8")
