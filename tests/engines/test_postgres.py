@@ -184,3 +184,10 @@ def test_an_answer_is_saved_and_exported(postgres, weather, tmp_path):
 def test_a_file_is_refused_with_a_remedy(postgres):
     with pytest.raises(InputError, match=r"cannot read the file rows\.csv; load it into a table"):
         sqlve.count(Model([Factor.allowed("rows.csv", ["x"])]), engine=postgres.engine)
+
+
+def test_a_draw_among_many_states(postgres):
+    model = Model([Factor.from_array({"x": range(300)}, [700, *[1] * 298, 1002])])
+    drawn = sqlve.sample(model, 4000, seed=1, engine=postgres.tuned("default")).to_pandas()["x"]
+    assert len(drawn) == 4000
+    assert [(drawn == 0).mean(), (drawn == 299).mean()] == pytest.approx([0.35, 0.501], abs=0.03)

@@ -1,7 +1,7 @@
-"""The tests of every verb, each exported as one SELECT."""
+"""A verb of each shape, exported as one SELECT."""
 
 import pytest
-from test_properties import *  # noqa: F403
+from test_properties import test_best, test_counts, test_mpe, test_probability  # noqa: F401
 
 
 @pytest.fixture(scope="session")
