@@ -243,9 +243,15 @@ def union_all(queries: Sequence[Expr]) -> Expr:
     return result
 
 
-def values(names: Sequence[str], rows: Iterable[Iterable[State]]) -> Expr:
-    """Rows written out, under the given column names."""
+def values(
+    names: Sequence[str], rows: Iterable[Iterable[State]], types: Mapping[str, str] | None = None
+) -> Expr:
+    """Rows written out, under the given column names. A column of NULLs has a type only if `types` says."""
     tuples = [exp.Tuple(expressions=[literal(cell) for cell in row]) for row in rows]
+    for at, name in enumerate(names if types and tuples else ()):
+        kind = (types or {}).get(name, "NULL")
+        if "NULL" not in kind and all(isinstance(row.expressions[at], exp.Null) for row in tuples):
+            tuples[0].set("expressions", cast(exp.Null(), kind), index=at)
     return exp.Values(expressions=tuples, alias=exp.TableAlias(columns=[_named(name) for name in names]))
 
 
