@@ -38,7 +38,10 @@ class Worker:
                 self._cancel()
                 wait([future], 0.05)
             raise
-        return future.result()
+        try:
+            return future.result()
+        finally:
+            del future  # or its exception, through this frame, would keep the callers' tables alive
 
     def stop(self) -> None:
         """Later calls run in the caller's thread, as they must while Python exits."""
@@ -58,3 +61,4 @@ def _settle(job: Callable[[], Any], future: Future[Any]) -> None:
             future.set_result(job())
         except BaseException as error:
             future.set_exception(error)
+            del future
