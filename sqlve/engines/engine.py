@@ -159,13 +159,16 @@ class Engine:
                 yield text
         except self.driver.errors as error:
             trouble, message = self.driver.diagnose(error)
-            # Callers quote the cause, so it must not be a page of stack frames from a server.
-            cause = error if message == str(error) else RuntimeError(message)
             if trouble == "full":
-                raise TooLarge(f"{step} does not fit: {message.splitlines()[0]}") from cause
-            raise EngineError(f"{step} failed: {message}", step, text) from cause
+                raise TooLarge(f"{step} does not fit: {message.splitlines()[0]}") from _brief(error, message)
+            raise EngineError(f"{step} failed: {message}", step, text) from _brief(error, message)
         finally:
             self._tables.sweep()
+
+
+def _brief(error: Exception, message: str) -> Exception:
+    """Callers quote the cause, so it must not be a page of stack frames from a server."""
+    return error if message == str(error) else RuntimeError(message)
 
 
 class _Tables:
