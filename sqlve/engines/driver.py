@@ -4,6 +4,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
+from concurrent.futures import Future
 from contextlib import closing
 from typing import Any, Literal, TypeAlias
 
@@ -13,6 +14,7 @@ from sqlglot import exp
 from sqlve.compiler.dialects import Dialect
 from sqlve.compiler.rendering import render
 from sqlve.compiler.syntax import Expr, table
+from sqlve.engines.sessions import Sessions
 from sqlve.errors import InputError
 from sqlve.planning.costs import Tuning
 
@@ -27,6 +29,7 @@ class Driver(ABC):
     tuning: Tuning
     errors: tuple[type[Exception], ...]
     connection: Any
+    sessions: Sessions | None = None
     rereads_memory = False
     """Whether exposed rows are as quick to read again as a table's, so that they need no copy."""
 
@@ -73,6 +76,14 @@ class Driver(ABC):
 
     @abstractmethod
     def insert(self, name: str, query: str) -> int: ...
+
+    def side_by_side(self) -> int:
+        """How many statements are worth running at once."""
+        return 1
+
+    def start(self, name: str, query: str, is_new: bool) -> Future[int]:
+        """Begin to `create` or `insert` in one of the `sessions`."""
+        raise NotImplementedError
 
     def delete(self, statement: str) -> None:
         """Free rows of a scratch table that nothing will read again, if the engine can."""

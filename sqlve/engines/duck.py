@@ -1,19 +1,23 @@
 """DuckDB, in this process."""
 
 import os
+import secrets
 import shutil
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import duckdb
 import pyarrow as pa
+from sqlglot import exp
 
 from sqlve.compiler.dialects import DUCKDB
-from sqlve.compiler.syntax import literal
+from sqlve.compiler.syntax import literal, table
 from sqlve.engines.driver import Driver, FileKind, Trouble, size_in_bytes
+from sqlve.engines.sessions import Sessions
 from sqlve.engines.spilling import SpillFolder
 from sqlve.engines.worker import Worker
 from sqlve.errors import InputError
@@ -31,7 +35,7 @@ _TROUBLES: dict[str, Trouble] = {
 
 
 class Duck(Driver):
-    """Scratch tables are temporary, so they never reach the database's file."""
+    """Scratch tables never reach the database's file. On a borrowed connection they are temporary."""
 
     connection: duckdb.DuckDBPyConnection
     dialect, tuning, errors = DUCKDB, Tuning(), (duckdb.Error,)
@@ -40,6 +44,7 @@ class Duck(Driver):
         self.borrowed = isinstance(target, duckdb.DuckDBPyConnection)
         self.connection = target if self.borrowed else _open(target)
         self._worker = Worker(self.connection.interrupt)
+        self.sessions = None if self.borrowed else Sessions(self.connection, f"sqlve_{secrets.token_hex(6)}")
         self._exposed: set[str] = set()
         self._settings: dict[str, Any] = {}
         self._spill: SpillFolder | None = None
@@ -93,11 +98,32 @@ class Duck(Driver):
     def describe(self, query: str) -> dict[str, str]:
         return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE {query}")}
 
+    def scratch_table(self, name: str) -> exp.Table:
+        return table(name) if self.sessions is None else table(self.sessions.database, name)
+
+    def exposed_table(self, name: str) -> exp.Table:
+        return table(name)
+
+    def _place(self, name: str) -> str:
+        return f"{'temp' if self.sessions is None else self.sessions.database}.{name}"
+
+    def _filling(self, name: str, query: str, is_new: bool) -> str:
+        if not is_new:
+            return f"INSERT INTO {self._place(name)} {query}"
+        return f"CREATE {'TEMPORARY ' * self.borrowed}TABLE {self._place(name)} AS {query}"
+
     def create(self, name: str, query: str, ordered: bool) -> int:
-        return int(self.rows(f"CREATE TEMPORARY TABLE {name} AS {query}")[0][0])
+        return int(self.rows(self._filling(name, query, is_new=True))[0][0])
 
     def insert(self, name: str, query: str) -> int:
-        return int(self.rows(f"INSERT INTO {name} {query}")[0][0])
+        return int(self.rows(self._filling(name, query, is_new=False))[0][0])
+
+    def side_by_side(self) -> int:
+        return 1 if self.sessions is None else min(int(self.setting("threads")), Sessions.MOST)
+
+    def start(self, name: str, query: str, is_new: bool) -> Future[int]:
+        assert self.sessions is not None
+        return self.sessions.start(self._filling(name, query, is_new))
 
     def expose(self, name: str, rows: pa.Table) -> None:
         self._exposed.add(name)
@@ -115,18 +141,19 @@ class Duck(Driver):
             self._worker.call(partial(self.connection.unregister, name))
             self._exposed.remove(name)
         if tables:
-            self.rows(";".join(f"DROP TABLE IF EXISTS temp.{name}" for name in tables))
+            self.rows(";".join(f"DROP TABLE IF EXISTS {self._place(name)}" for name in tables))
         return True
 
     def close(self, names: Sequence[str]) -> None:
         self._worker.stop()
-        if self.borrowed:
+        if self.sessions is None:
             with suppress(duckdb.Error):
                 self.drop(names)
             for name, before in self._settings.items():
                 with suppress(duckdb.Error):
                     self._restore(name, before)
         else:
+            self.sessions.close()
             self.connection.close()
         if self._spill:
             self._spill.remove()

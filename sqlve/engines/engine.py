@@ -4,6 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 
@@ -101,6 +102,23 @@ class Engine:
         """Add to a scratch table, and count the new rows."""
         with self._running(step, query) as text:
             return self.driver.insert(name, text)
+
+    @property
+    def side_by_side(self) -> int:
+        """How many statements are worth running at once."""
+        with self._running("start"):
+            return self.driver.side_by_side()
+
+    def start(self, name: str, query: Expr, step: str, is_new: bool) -> Future[int]:
+        """Begin to `create` or `insert` in another session. The query may read scratch tables alone."""
+        self._tables.held.add(name)
+        with self._running(step, query) as text:
+            return self.driver.start(name, text, is_new)
+
+    def finish(self, started: Future[int], query: Expr, step: str) -> int:
+        """The rows that a statement made, once it has ended."""
+        with self._running(step, query if started.exception() else None):
+            return started.result()
 
     def expose(self, name: str, rows: pa.Table) -> exp.Table:
         """Let statements read rows from memory, until the name is dropped."""

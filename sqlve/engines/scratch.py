@@ -2,8 +2,10 @@
 
 import secrets
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count
 from typing import Any
@@ -15,6 +17,16 @@ from sqlglot import exp
 from sqlve.compiler.syntax import Expr, select
 from sqlve.engines.engine import Engine
 from sqlve.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Filling:
+    """A statement that is putting the rows of `query` into `table`."""
+
+    table: Expr
+    query: Expr
+    step: str
+    future: Future[int]
 
 
 class Scratch:
@@ -59,6 +71,26 @@ class Scratch:
         added = self.engine.insert(target.name, query, step)
         self.sizes[target.name] += added
         return added
+
+    def start(self, query: Expr, step: str, into: Expr | None) -> Filling:
+        """Begin to fill a new table, or to add to one, in another session."""
+        name = next(self._names) if into is None else into.name
+        self.sizes.setdefault(name, 0)
+        future = self.engine.start(name, query, step, is_new=into is None)
+        return Filling(self.engine.driver.scratch_table(name), query, step, future)
+
+    def first_to_end(self, fillings: Collection[Filling]) -> tuple[Filling, int]:
+        """Wait for any of the statements that were put aside, and count its rows."""
+        sessions, by_future = self.engine.driver.sessions, {filling.future: filling for filling in fillings}
+        assert sessions is not None
+        ended = by_future[sessions.first_to_end(by_future)]
+        rows = self.engine.finish(ended.future, ended.query, ended.step)
+        self.sizes[ended.table.name] += rows
+        return ended, rows
+
+    def cancel(self, fillings: Collection[Filling]) -> None:
+        if sessions := self.engine.driver.sessions:
+            sessions.cancel([filling.future for filling in fillings])
 
     def drop(self, tables: Iterable[Expr]) -> None:
         names = [found.name for found in tables]

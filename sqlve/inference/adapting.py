@@ -7,6 +7,7 @@ from typing import Any
 from sqlve.compiler.lowering import added_up
 from sqlve.compiler.numbers import Custom
 from sqlve.errors import TooLarge
+from sqlve.inference.dispatch import Dispatch
 from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Problem
 from sqlve.planning.conditioning import choose_cutset, conditioned
@@ -44,8 +45,9 @@ class AdaptiveRun(LiveRun):
         """The upward pass alone, with the rest planned afresh after a message far from its estimate."""
         current, finished = root, set[Relation]()
         while current not in self.done():
-            statements = self.statements([current])
-            for statement, timing, budget in statements:
+            dispatch = Dispatch(self, [current])
+            budget, statements = dispatch.budget, dispatch.run()
+            for statement, timing in statements:
                 finished.update(statement.steps)
                 few, many = sorted((timing.estimated_rows, timing.rows))
                 if statement.small or many < max(SURPRISE * few, 5 * self.tuning.small_work):

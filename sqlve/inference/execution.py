@@ -1,41 +1,28 @@
-"""Run a DAG of steps in an engine."""
+"""The relations of a run in an engine: where each one is, and in what form."""
 
-import time
-from collections import Counter
-from collections.abc import Collection, Generator, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from math import log
 from typing import Any
 
-from sqlve.compiler.lanes import choose_lanes
 from sqlve.compiler.layout import Layout
-from sqlve.compiler.levels import steps_table
 from sqlve.compiler.lowering import lower_step, terms_summed
 from sqlve.compiler.numbers import Custom, Digits, Numbers
 from sqlve.compiler.run import Run
 from sqlve.compiler.semirings import Arithmetic
 from sqlve.compiler.syntax import Expr, literal, select
 from sqlve.compiler.views import View, value_range
-from sqlve.errors import InputError, listing
-from sqlve.inference.budget import Budget
+from sqlve.errors import InputError
+from sqlve.inference.dispatch import Dispatch, Timing
 from sqlve.inference.pooling import LivePool
 from sqlve.inference.stored import LiveCatalog
-from sqlve.planning.schedule import Statement, schedule
-from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step, postorder, steps_of
+from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step
+
+__all__ = ["Empty", "LiveRun", "Timing"]
 
 
 class Empty(Exception):
     """No assignment is left. Whoever asked the question finds out why."""
-
-
-@dataclass(frozen=True)
-class Timing:
-    """What one statement did. Its rows count each lane."""
-
-    description: str
-    estimated_rows: float
-    rows: int
-    seconds: float
 
 
 class LiveRun(Run):
@@ -55,114 +42,28 @@ class LiveRun(Run):
         """Whether lanes are still to be chosen. They cannot change while laned tables are in use."""
 
     def compute(self, targets: Iterable[Relation]) -> None:
-        for _ in self.statements(targets):
+        for _ in Dispatch(self, targets).run():
             pass
-
-    def statements(
-        self, targets: Iterable[Relation]
-    ) -> Generator[tuple[Statement, Timing, Budget], None, None]:
-        """Compute the targets, pausing after each statement. A caller may stop there."""
-        kept, pool = dict.fromkeys(targets), self.pool
-        relations = postorder(kept, self.done())
-        statements = schedule(steps_of(relations), self.network, self.tuning)
-        small = dict.fromkeys(step for statement in statements if statement.small for step in statement.steps)
-        large = dict.fromkeys(statement.steps[0] for statement in statements if not statement.small)
-        wanted = dict.fromkeys(need for step in small for need in step.needs if need not in small)
-        few = max(self.tuning.small_work, 1)
-        pooled = {step for step in large if step in wanted or (step in kept and step.rows <= few)}
-        pooled = {step for step in pooled if pool.can_hold(step.scope)}
-        if self.choose_lanes:
-            joins = [step for step in large if not isinstance(step, Pick)]
-            self.layout.lanes = choose_lanes(joins, large.keys() - pooled, self.network, self.tuning)
-            self.choose_lanes = False
-        budget = Budget(statements, kept, self.network, self.engine, self.max_work)
-
-        leaves = [leaf for leaf in relations if isinstance(leaf, Leaf) and not leaf.in_place]
-        pool.load([leaf for leaf in leaves if pool.can_hold(leaf.scope)])
-        pool.copy_shared(need for need in wanted if need not in self.number)
-        for need in [need for need in wanted if need not in self.number and need not in large]:
-            pool.add(need, self.view(need), "loading a table")
-        pool.enrol(step for s in statements for step in s.steps if s.small or step in pooled)
-        batches = [level for statement in statements if statement.small for level in statement.levels]
-        steps = [self.scratch.upload(steps_table(batches, self.number, self.layout))] if batches else []
-
-        uses, batch, unrun = Counter(need for step in large for need in step.needs), 0, {*small, *large}
-        try:
-            for index, statement in enumerate(statements):
-                description, ours = self._describe(statement), statement.steps
-                if budget.doubtful or not statement.small:
-                    # What the next large steps read is measured with what this one does.
-                    soon = [
-                        step
-                        for later in statements[index : index + 50]
-                        if not later.small
-                        for step in later.steps
-                    ]
-                    self._measure_pooled(ours, soon, unrun)
-                budget.before(index, description)
-                start, estimate = time.perf_counter(), sum([step.rows for step in ours])
-                if statement.small:
-                    lists = sum([step.work for step in ours]) < self.tuning.list_rows
-                    query = pool.results(steps[0], batch, statement.levels, lists)
-                    rows, batch = (
-                        self.scratch.append(pool.cells, query, description),
-                        batch + len(statement.levels),
-                    )
-                else:
-                    rows = self._run_step(step := ours[0], description)
-                    uses.subtract(step.needs)
-                    spent = [
-                        need for need in step.needs if not uses[need] and need not in kept and need in large
-                    ]
-                    self._release(step, spent)
-                unrun.difference_update(ours)
-                self.timings.append(Timing(description, estimate, rows, time.perf_counter() - start))
-                yield statement, self.timings[-1], budget
-        finally:
-            for step in unrun:
-                self.number.pop(step, None)
-            self.scratch.drop(steps)
 
     def done(self) -> set[Relation]:
         """The relations that can be read."""
         return {*self.number, *self._views}
 
-    def _describe(self, statement: Statement) -> str:
-        if statement.small:
-            return f"a batch of {len(statement.steps):,} small steps"
-        (step,) = statement.steps
-        gone = step.cluster - (step.on if isinstance(step, Pick) else step.scope)
-        action = "choosing" if isinstance(step, Pick) else "eliminating" if gone else "joining on"
-        return f"{action} {listing(self.network.named(gone or step.cluster), 6)}"
-
-    def _measure_pooled(self, now: list[Step], soon: list[Step], unrun: Collection[Relation]) -> None:
-        def unmeasured(steps: list[Step]) -> dict[Relation, View]:
-            ready = (r for step in steps if not isinstance(step, Pick) for r in step.inputs if r not in unrun)
-            return {r: view for r in ready if r in self.number and not (view := self.view(r)).measured}
-
-        if needed := unmeasured(now):
-            self.pool.measure(needed | unmeasured(soon))
-
-    def _run_step(self, step: Step, description: str) -> int:
+    def lowered(self, step: Step) -> View:
+        """A large step as a query on what has been computed."""
         needs = [self.view(need) for need in step.needs]
         forms, numbers = self._forms(step, needs[: len(step.inputs)])
-        view = lower_step(step, needs, forms, numbers, self.layout)
-        if step in self.number:
-            rows = self.pool.add(step, view, description)
-        elif step.inline:
-            self._views[step], self._tables[step] = replace(view, rows=min(view.rows, step.rows)), []
-            return 0
-        else:
-            rows = self.keep(step, view, description)
-        step.rows = min(rows, self.network.cells(step.scope))
-        return rows
+        return lower_step(step, needs, forms, numbers, self.layout)
 
-    def keep(self, relation: Relation, view: View, description: str) -> int:
-        """Store a relation in a table of its own, and count its values."""
-        table = self.scratch.create(view.query, description)
-        keys = self.scratch.sizes[table.name]
-        self._views[relation], self._tables[relation] = replace(view, query=table, rows=keys), [table]
-        return keys * int(self.network.cells(view.lanes))
+    def hold(self, relation: Relation, view: View, table: Expr | None) -> int:
+        """Note that a table of its own now has the view's rows, and count its values. None is for inline."""
+        keys = min(view.rows, relation.rows) if table is None else self.scratch.sizes[table.name]
+        self._views[relation] = replace(view, query=table or view.query, rows=keys)
+        self._tables[relation] = [] if table is None else [table]
+        return int(keys * self.network.cells(view.lanes))
+
+    def keep(self, relation: Relation, view: View, description: str) -> None:
+        self.hold(relation, view, self.scratch.create(view.query, description))
 
     def _forms(self, step: Step, inputs: Sequence[View]) -> tuple[list[Numbers], Numbers]:
         """Fast forms if the inputs' bounds allow. Their values are read only if the bounds are too loose."""
@@ -184,7 +85,7 @@ class LiveRun(Run):
             ((low, high),) = self.engine.run(value_range(view, self.layout), "finding the range of a table")
             view.low, view.high, view.measured = low or 0.0, high or 0.0, True
 
-    def _release(self, reader: Step, relations: Sequence[Relation]) -> None:
+    def release(self, reader: Step, relations: Sequence[Relation]) -> None:
         """Drop tables after their last use. An inline step has not read its inputs yet, so it holds them."""
         tables = [table for relation in dict.fromkeys(relations) for table in self._tables.pop(relation, [])]
         for relation in relations:

@@ -1,0 +1,202 @@
+"""Send the statements for a DAG of steps to the engine, independent ones side by side."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, islice
+from typing import Protocol
+
+from sqlve.compiler.lanes import choose_lanes
+from sqlve.compiler.layout import Layout
+from sqlve.compiler.levels import steps_table
+from sqlve.compiler.syntax import Expr
+from sqlve.compiler.views import View
+from sqlve.engines.scratch import Filling
+from sqlve.errors import listing
+from sqlve.inference.budget import Budget
+from sqlve.inference.pooling import LivePool
+from sqlve.model import Rows
+from sqlve.planning.schedule import Statement, schedule
+from sqlve.planning.steps import Leaf, Pick, Relation, Step, postorder, steps_of
+
+LOOKAHEAD = 32  # statements; running further ahead of the schedule would hold more messages at once
+BYTES_ASIDE = 400  # of the engine's memory for each row of a step that runs beside others
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What one statement did. Its rows count each lane."""
+
+    description: str
+    estimated_rows: float
+    rows: int
+    seconds: float
+
+
+class Relations(Protocol):
+    """What has been computed so far."""
+
+    layout: Layout
+    pool: LivePool
+    timings: list[Timing]
+    max_work: float
+    choose_lanes: bool
+
+    def done(self) -> set[Relation]: ...
+    def view(self, relation: Relation) -> View: ...
+    def lowered(self, step: Step) -> View: ...
+    def hold(self, relation: Relation, view: View, table: Expr | None) -> int: ...
+    def release(self, reader: Step, relations: Sequence[Relation]) -> None: ...
+
+
+class Dispatch:
+    """Computes some targets. Other results are dropped after their last use."""
+
+    def __init__(self, known: Relations, targets: Iterable[Relation]) -> None:
+        self.known, self.pool, self.scratch = known, known.pool, known.pool.scratch
+        self.network, self.engine = known.layout.network, self.scratch.engine
+        self.tuning, self.kept = self.engine.tuning, dict.fromkeys(targets)
+        self.relations = postorder(self.kept, known.done())
+        self.statements = statements = schedule(steps_of(self.relations), self.network, self.tuning)
+        small = dict.fromkeys(step for statement in statements if statement.small for step in statement.steps)
+        self.large = large = dict.fromkeys(s.steps[0] for s in statements if not s.small)
+        self.wanted = dict.fromkeys(need for step in small for need in step.needs if need not in small)
+        few = max(self.tuning.small_work, 1)
+        pooled = (step for step in large if step in self.wanted or (step in self.kept and step.rows <= few))
+        self.pooled = {step for step in pooled if self.pool.can_hold(step.scope)}
+        if known.choose_lanes:
+            joins = [step for step in large if not isinstance(step, Pick)]
+            known.layout.lanes = choose_lanes(joins, large.keys() - self.pooled, self.network, self.tuning)
+            known.choose_lanes = False
+        self.budget = Budget(statements, self.kept, self.network, self.engine, known.max_work)
+        self.uses = Counter(need for step in large for need in step.needs)
+        self.unrun: set[Relation] = {*small, *large}
+        self.waiting = deque(range(len(statements)))
+        self.aside: dict[Filling, tuple[int, View, float]] = {}
+        self.slots = self.engine.side_by_side if len(large) > 1 and not self.budget.doubtful else 1
+        self.most_aside = self.engine.memory / (BYTES_ASIDE * self.slots) if self.slots > 1 else 0
+
+    def run(self) -> Generator[tuple[Statement, Timing], None, None]:
+        """Pause after each statement. A caller may stop there."""
+        steps = self._load()
+        first_levels = [0, *accumulate(len(s.levels) if s.small else 0 for s in self.statements)]
+        try:
+            while self.waiting or self.aside:
+                index = self._next_ready()
+                if index is None:
+                    filling, rows = self.scratch.first_to_end(self.aside)
+                    index, view, start = self.aside.pop(filling)
+                    yield self._ended(index, self._stored(index, view, filling.table, rows), start)
+                    continue
+                statement, start = self.statements[index], time.perf_counter()
+                if self.budget.doubtful or not statement.small:
+                    self._measure_pooled(index)
+                self.budget.before(index, description := self._describe(statement))
+                if statement.small:
+                    lists = sum([step.work for step in statement.steps]) < self.tuning.list_rows
+                    query = self.pool.results(steps[0], first_levels[index], statement.levels, lists)
+                    yield self._ended(index, self.scratch.append(self.pool.cells, query, description), start)
+                elif (made := self._start(index, description, start)) is not None:
+                    yield self._ended(index, made, start)
+        finally:
+            self.scratch.cancel(self.aside)
+            for step in self.unrun:
+                self.pool.number.pop(step, None)
+            self.scratch.drop(steps)
+
+    def _load(self) -> list[Expr]:
+        """Fill the pool, and give the table of small steps if there are any."""
+        pool, statements = self.pool, self.statements
+        leaves = [leaf for leaf in self.relations if isinstance(leaf, Leaf) and not leaf.in_place]
+        pool.load([leaf for leaf in leaves if pool.can_hold(leaf.scope)])
+        pool.copy_shared(need for need in self.wanted if need not in pool.number)
+        for need in [need for need in self.wanted if need not in pool.number and need not in self.large]:
+            pool.add(need, self.known.view(need), "loading a table")
+        pool.enrol(step for s in statements for step in s.steps if s.small or step in self.pooled)
+        levels = [level for statement in statements if statement.small for level in statement.levels]
+        return [self.scratch.upload(steps_table(levels, pool.number, pool.layout))] if levels else []
+
+    def _next_ready(self) -> int | None:
+        """The first statement that can start now, if any."""
+        if not self.aside:
+            return self.waiting.popleft()
+        for index in islice(self.waiting, LOOKAHEAD if len(self.aside) < self.slots else 0):
+            statement = self.statements[index]
+            if statement.small:
+                ours = set(statement.steps) if index == self.waiting[0] else set()
+                ready = bool(ours) and all(n in ours or n not in self.unrun for s in ours for n in s.needs)
+            else:
+                ready = self.unrun.isdisjoint(statement.steps[0].needs) and self._is_modest(
+                    statement.steps[0]
+                )
+            if ready:
+                self.waiting.remove(index)
+                return index
+        return None
+
+    def _is_modest(self, step: Step) -> bool:
+        return max(step.rows, min(relation.rows for relation in step.inputs)) <= self.most_aside
+
+    def _start(self, index: int, description: str, start: float) -> int | None:
+        """Run a large step and count its values, or put it aside."""
+        (step,) = self.statements[index].steps
+        view = self.known.lowered(step)
+        into = self.pool.cells if step in self.pooled else None
+        query = view.query if into is None else self.pool.rows_of(self.pool.number[step], view)
+        if step.inline and into is None:
+            return self._stored(index, view, None, 0)
+        # Another session would not see the user's temporary tables.
+        if self._is_modest(step) and not any(map(_reads_a_users_table, step.needs)):
+            self.aside[self.scratch.start(query, description, into)] = index, view, start
+            return None
+        if into is not None:
+            return self._stored(index, view, into, self.scratch.append(into, query, description))
+        return self._stored(index, view, self.scratch.create(query, description), 0)
+
+    def _stored(self, index: int, view: View, table: Expr | None, pooled_rows: int) -> int:
+        (step,) = self.statements[index].steps
+        rows = pooled_rows if step in self.pooled else self.known.hold(step, view, table)
+        self.uses.subtract(step.needs)
+        spent = [need for need in step.needs if not self.uses[need] and need not in self.kept]
+        self.known.release(step, [need for need in spent if need in self.large])
+        return rows
+
+    def _ended(self, index: int, rows: int, start: float) -> tuple[Statement, Timing]:
+        statement = self.statements[index]
+        estimate = sum([step.rows for step in statement.steps])
+        if not statement.small:
+            statement.steps[0].rows = min(rows, self.network.cells(statement.steps[0].scope))
+        self.unrun.difference_update(statement.steps)
+        self.known.timings.append(
+            Timing(self._describe(statement), estimate, rows, time.perf_counter() - start)
+        )
+        return statement, self.known.timings[-1]
+
+    def _describe(self, statement: Statement) -> str:
+        if statement.small:
+            return f"a batch of {len(statement.steps):,} small steps"
+        (step,) = statement.steps
+        gone = step.cluster - (step.on if isinstance(step, Pick) else step.scope)
+        action = "choosing" if isinstance(step, Pick) else "eliminating" if gone else "joining on"
+        return f"{action} {listing(self.network.named(gone or step.cluster), 6)}"
+
+    def _measure_pooled(self, index: int) -> None:
+        """What the next large steps read from the pool is measured along with what this statement does."""
+
+        def unmeasured(steps: Iterable[Step]) -> dict[Relation, View]:
+            inputs = (relation for step in steps if not isinstance(step, Pick) for relation in step.inputs)
+            ready = [
+                relation for relation in inputs if relation in self.pool.number and relation not in self.unrun
+            ]
+            return {relation: view for relation in ready if not (view := self.known.view(relation)).measured}
+
+        if needed := unmeasured(self.statements[index].steps):
+            soon = (later.steps[0] for later in self.statements[index : index + 50] if not later.small)
+            self.pool.measure(needed | unmeasured(soon))
+
+
+def _reads_a_users_table(relation: Relation) -> bool:
+    if isinstance(relation, Leaf):
+        return relation.in_place and (not isinstance(relation.table, Rows) or relation.is_filter)
+    return relation.inline
