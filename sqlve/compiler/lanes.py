@@ -1,7 +1,7 @@
 """Choose the variables whose states become value columns."""
 
 import heapq
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from sqlve.planning import costs
 from sqlve.planning.costs import Tuning
@@ -20,20 +20,24 @@ class _Priced:
         self.lanes = [1.0] * len(self.scopes)
         self.now = self.price(self.lanes)
 
-    def with_lane(self, variable: int, size: float) -> list[float]:
-        return [lanes * size if variable in scope else lanes for lanes, scope in zip(self.lanes, self.scopes)]
+    def toggled(self, factors: Mapping[int, float]) -> list[float]:
+        """The lanes if some variables' sizes were multiplied in."""
+        lanes = self.lanes
+        for variable, factor in factors.items():
+            lanes = [
+                width * factor if variable in scope else width for width, scope in zip(lanes, self.scopes)
+            ]
+        return lanes
 
     def price(self, lanes: list[float]) -> float:
         terms, width, *widths = lanes
-        if max(width, *widths) > self.tuning.max_lanes or terms > 8 * self.tuning.max_lanes:
+        if max(width, *widths) > 1.001 * self.tuning.max_lanes or terms > 8.001 * self.tuning.max_lanes:
             return float("inf")
         if not self.tuning.lane_price:
             return -terms
         # With zeros, spreading a variable over lanes leaves as many rows, each of them wider.
         joined, kept, *rows = map(_occupied, self.cells, self.rows, lanes)
-        seconds = (terms + 2 * width) * self.tuning.lane_price + joined * (
-            costs.JOINED_ROW + terms * costs.JOINED_CELL
-        )
+        seconds = terms * self.tuning.lane_price + joined * (costs.JOINED_ROW + terms * costs.JOINED_CELL)
         if self.cells[0] / terms > 1.001 * self.cells[1] / width:
             seconds += joined * (costs.GROUPED_ROW + width * costs.GROUPED_CELL)
             seconds += kept * (costs.GROUP + width * costs.GROUP_CELL)
@@ -41,12 +45,12 @@ class _Priced:
             seconds += kept * (1 + width) * costs.WRITTEN_CELL
         if len(rows) > 1:
             built, across = min(zip(rows, widths))
-            seconds += built * (costs.BUILT_ROW + across * costs.BUILT_CELL)
+            seconds += (
+                built * (costs.BUILT_ROW + across * costs.BUILT_CELL) + joined * across * costs.JOINED_CELL
+            )
         for pivoted, plain, across in zip(self.pivoted, self.rows[2:], widths):
             if pivoted and across > 1:
-                seconds += across * 3 * self.tuning.lane_price + plain * (
-                    costs.GROUP + across * costs.WRITTEN_CELL
-                )
+                seconds += across * 3 * self.tuning.lane_price + plain * costs.PIVOTED_ROW
         return seconds
 
 
@@ -58,7 +62,7 @@ def _occupied(cells: float, rows: float, lanes: float) -> float:
 def choose_lanes(
     steps: Sequence[Step], laned: Collection[Relation], network: Network, tuning: Tuning
 ) -> frozenset[int]:
-    """Add the variable that saves most time until none does. Inputs not held `laned` need a pivot."""
+    """Add the lanes that save most time until none does. Inputs not held `laned` need a pivot."""
     users: dict[int, list[_Priced]] = {}
     barred = {v for step in steps for relation in step.inputs if relation.is_filter for v in relation.scope}
     for step in steps:
@@ -67,24 +71,42 @@ def choose_lanes(
             if network.domains[variable].coded and 1 < network.sizes[variable] <= tuning.max_lanes:
                 users.setdefault(variable, []).append(priced)
 
-    def loss(variable: int) -> float:
-        size = network.sizes[variable]
-        return sum(
-            [priced.price(priced.with_lane(variable, size)) - priced.now for priced in users[variable]]
-        )
+    # A step needs no GROUP BY only once all that it eliminates is a lane, so those come as one move too.
+    gone = (step.cluster - step.scope for step in steps)
+    groups = dict.fromkeys(
+        tuple(sorted(group)) for group in gone if 1 < len(group) <= 6 and users.keys() >= group
+    )
+    moves = [*((variable,) for variable in users), *groups]
+    lanes: set[int] = set()
 
-    heap = sorted((loss(variable), variable) for variable in users)
-    lanes = set()
-    while heap:
-        _, variable = heapq.heappop(heap)
-        change = loss(variable)
-        if change >= 0:
-            continue
-        if heap and change > heap[0][0]:
-            heapq.heappush(heap, (change, variable))
-        else:
-            lanes.add(variable)
-            for priced in users[variable]:
-                priced.lanes = priced.with_lane(variable, network.sizes[variable])
-                priced.now = priced.price(priced.lanes)
+    def changes(move: Iterable[int], adding: bool) -> dict[_Priced, list[float]]:
+        factors = {
+            v: network.sizes[v] if adding else 1 / network.sizes[v] for v in move if (v in lanes) != adding
+        }
+        affected = dict.fromkeys(priced for variable in factors for priced in users[variable])
+        return {priced: priced.toggled(factors) for priced in affected}
+
+    def loss(move: Iterable[int], adding: bool) -> float:
+        return sum([priced.price(widths) - priced.now for priced, widths in changes(move, adding).items()])
+
+    def make(move: Iterable[int], adding: bool) -> None:
+        for priced, widths in changes(move, adding).items():
+            priced.lanes, priced.now = widths, priced.price(widths)
+        (lanes.update if adding else lanes.difference_update)(move)
+
+    for _ in range(2):
+        heap = sorted((loss(move, True), move) for move in moves)
+        while heap and heap[0][0] < 0:
+            _, move = heapq.heappop(heap)
+            change = loss(move, True)
+            if heap and change > heap[0][0]:
+                heapq.heappush(heap, (change, move))
+            elif change < 0:
+                make(move, True)
+        before = len(lanes)
+        for variable in sorted(lanes):
+            if loss([variable], False) < 0:
+                make([variable], False)
+        if len(lanes) == before:
+            break
     return frozenset(lanes)

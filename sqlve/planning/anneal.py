@@ -45,7 +45,7 @@ class Annealer:
             total += width
         self.masks = [sum(masks[variable] for variable in node.scope) for node in self.nodes]
         cells = 2.0 ** np.minimum(np.arange(total + 1) * unit, 400)
-        alone = 2 * tuning.statement + cells * (costs.JOINED_CELL + costs.GROUPED_CELL)
+        alone = 2 * tuning.statement + cells * costs.LANED_CELL
         self.join_price: list[float] = np.minimum(cells * costs.SMALL_ROW, alone).tolist()
         self.result_price: list[float] = (cells * costs.GROUP_CELL).tolist()
         self.build_price: list[float] = (cells * costs.BUILT_CELL).tolist()

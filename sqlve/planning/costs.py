@@ -1,4 +1,4 @@
-"""What work costs in an engine, in seconds. The prices were fitted to DuckDB on two cores."""
+"""What work costs in an engine, in seconds. The prices were fitted to DuckDB 2.0 on one core."""
 
 from dataclasses import dataclass
 
@@ -6,15 +6,17 @@ from sqlve.planning.network import Network
 from sqlve.planning.steps import Step
 
 SMALL_ROW = 90e-9  # a joined row in a statement that runs a level of small steps
-JOINED_ROW, BUILT_ROW, GROUPED_ROW, GROUP = 8e-9, 30e-9, 14e-9, 50e-9
-JOINED_CELL, BUILT_CELL, GROUPED_CELL, GROUP_CELL, WRITTEN_CELL = 1e-9, 10e-9, 1.5e-9, 13e-9, 3e-9
+# A row has a key to hash. A cell is one value, of which a row has one for each lane.
+JOINED_ROW, BUILT_ROW, GROUPED_ROW, GROUP, PIVOTED_ROW = 2e-9, 10e-9, 14e-9, 32e-9, 110e-9
+JOINED_CELL, BUILT_CELL, GROUPED_CELL, GROUP_CELL, WRITTEN_CELL = 1.1e-9, 15e-9, 0.5e-9, 17e-9, 7e-9
+LANED_CELL = JOINED_CELL + GROUPED_CELL + (JOINED_ROW + GROUPED_ROW) / 10  # of a join with some ten lanes
 
 
 @dataclass(frozen=True)
 class Tuning:
     """The choices that trade one layout against another. None of them changes an answer."""
 
-    statement: float = 2e-3
+    statement: float = 3e-3
     """Seconds that any statement takes."""
     small_work: float = 50_000
     """Steps that join no more rows than this share a statement with the others of their level."""
@@ -24,7 +26,7 @@ class Tuning:
     """A batch that joins no more rows than this may gather them in lists, which cannot spill."""
     max_lanes: int = 128
     lane_price: float = 100e-6
-    """Seconds to compile one lane's expression. At 0, variables become lanes wherever they fit."""
+    """Seconds to compile one product of lanes. At 0, variables become lanes wherever they fit."""
     word_bits: int = 62
     encode_rows: int = 1 << 21
     """A stored table is given codes if it has no more rows than this for each factor that uses it."""
@@ -45,8 +47,8 @@ def price(step: Step, network: Network, tuning: Tuning) -> float:
         step.work * (JOINED_ROW + GROUPED_ROW) + step.rows * (GROUP + GROUP_CELL) + built.rows * BUILT_ROW
     )
     as_lanes = (
-        network.cells(step.cluster) * (JOINED_CELL + GROUPED_CELL)
+        network.cells(step.cluster) * LANED_CELL
         + network.cells(step.scope) * GROUP_CELL
         + network.cells(built.scope) * BUILT_CELL
     )
-    return tuning.statement + min(as_rows, as_lanes + as_rows / 16 + tuning.statement)
+    return tuning.statement + min(as_rows, as_lanes + tuning.statement)
