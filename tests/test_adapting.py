@@ -156,3 +156,33 @@ def test_progress_rises_and_names_each_step(engine):
     shares = [share for share, _ in reports]
     assert shares == sorted(shares) and shares[0] == 0 and 0 < shares[-1] < 1
     assert any(step.startswith("eliminating") for _, step in reports)
+
+
+def test_steps_side_by_side_give_the_same_answers(tmp_path):
+    model = complete_graph(8)
+    weights = np.exp(log_weights(model))
+    with sqlve.connect(tmp_path / "shop.duckdb", threads=4) as engine:
+        engine.tuning = replace(engine.tuning, small_work=8)
+        # Another session cannot see this table, so its step must stay in the user's.
+        engine.connection.execute("CREATE TEMP TABLE bias AS FROM (VALUES (0, 1), (1, 3)) t(x, p)")
+        model = model.with_factors([*model.factors, Factor.weights("bias", {"0": "x"})])
+        weights[1] *= 3
+        assert engine.side_by_side == 4
+        found = sqlve.marginals(model, engine=engine)
+        for axis, name in enumerate(model.variables):
+            assert found[name][1] == pytest.approx(weights.take(1, axis).sum() / weights.sum(), rel=1e-9)
+        assert sqlve.mpe(model, engine=engine).log_value == pytest.approx(math.log(weights.max()))
+        del found
+        assert engine.connection.sql("SELECT table_name FROM duckdb_tables()").fetchall() == [("bias",)]
+
+
+def test_an_interruption_stops_the_steps_that_run_aside():
+    def interrupt(share, step):
+        if share > 0.5:
+            raise KeyboardInterrupt
+
+    with sqlve.connect(threads=4) as engine:
+        engine.tuning, engine.progress = replace(engine.tuning, small_work=0), interrupt
+        with pytest.raises(KeyboardInterrupt):
+            sqlve.marginals(complete_graph(8), engine=engine)
+        assert engine.connection.sql("FROM duckdb_tables()").fetchall() == []

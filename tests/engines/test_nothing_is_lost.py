@@ -25,7 +25,7 @@ endless = Model([Factor.allowed(sqlve.sql(
 spilling = Model([Factor.allowed(sqlve.sql("SELECT hash(range) >> 1 AS y FROM range(8000000)"), ["y"])])
 
 def still_works(db):
-    assert db.connection.sql("FROM duckdb_tables() WHERE temporary").fetchall() == []
+    assert db.connection.sql("FROM duckdb_tables() WHERE table_name LIKE 'sqlve%'").fetchall() == []
     assert sqlve.marginals(coin, engine=db)["x"]["heads"] == 0.25
 """
 
@@ -135,7 +135,7 @@ def test_an_engine_error_carries_its_sql_and_leaves_nothing(shop, weather):
         with pytest.raises(EngineError) as caught:
             sqlve.eliminate(weather, ["wet"], broken, engine=db)
         assert caught.value.step and "NO_SUCH_AGGREGATE" in caught.value.sql
-        assert db.connection.sql("FROM duckdb_tables() WHERE temporary").fetchall() == []
+        assert db.connection.sql("FROM duckdb_tables() WHERE table_name LIKE 'sqlve%'").fetchall() == []
         assert sqlve.count(weather, engine=db) == 4
 
 
