@@ -3,6 +3,7 @@
 import gzip
 import math
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,7 @@ def sliced_arrays(case):
 def with_cotengra(case, search):
     import cotengra
 
+    warnings.filterwarnings("ignore", module="cotengra")
     arrays = sliced_arrays(case)
     constant = sum(math.log(values) for scope, values in arrays if not scope)
     scopes, tables = zip(*((scope, values) for scope, values in arrays if scope))
@@ -131,9 +133,8 @@ def with_textbook_sql(case):
                 seen |= scope
             keys = "".join(f"x{v}, " for v in sorted(seen - {variable}))
             product = " * ".join(f"({name}.p * {scale:.17e})" for name, _, scale in bucket)
-            db.execute(
-                f"CREATE TEMP TABLE m{variable} AS SELECT {keys}SUM({product}) AS p FROM {joined} GROUP BY ALL"
-            )
+            message = f"SELECT {keys}SUM({product}) AS p FROM {joined} GROUP BY ALL"
+            db.execute(f"CREATE TEMP TABLE m{variable} AS {message}")
             [(largest,)] = db.execute(f"SELECT MAX(p) FROM m{variable}").fetchall()
             db.execute(";".join(f"DROP TABLE {name}" for name, _, _ in bucket))
             log_z += math.log(largest)

@@ -184,6 +184,7 @@ def tree_with_sqlve(shape, size):
     from sqlve import marginals
 
     model, evidence = tree_model(shape, size)
+    marginals(tree_model(shape, 2)[0])  # so that lazy imports are done
     return lambda: marginals(model, evidence=evidence)[f"v{size - 2}"][1]
 
 

@@ -115,7 +115,8 @@ def test_a_wide_model_with_few_solutions_is_swept():
 
 def test_a_selective_table_filters_a_large_one_before_it_is_summed(db):
     db.connection.execute("""
-        CREATE TABLE visits AS SELECT i // 10 AS user, i % 10 AS page, 1.0 + i % 10 AS p FROM range(300000) t(i);
+        CREATE TABLE visits AS
+        SELECT i // 10 AS user, i % 10 AS page, 1.0 + i % 10 AS p FROM range(300000) t(i);
         CREATE TABLE buyers AS SELECT * FROM (VALUES (5, 2.0), (7, 3.0)) t(user, p)
     """)
     model = Model([Factor.weights("visits", ["user", "page"]), Factor.weights("buyers", ["user"])])

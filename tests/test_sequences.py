@@ -69,7 +69,8 @@ def test_hidden_markov_model(bench, hmm, layout, stored):
 def test_no_step_forms_states_by_states(db):
     db.connection.execute("""
         CREATE TABLE ring AS
-        SELECT i AS here, (i + hop) % 50000 AS there, 0.25 + 0.5 * hop AS chance FROM range(50000) t(i), range(2) u(hop)
+        SELECT i AS here, (i + hop) % 50000 AS there, 0.25 + 0.5 * hop AS chance
+        FROM range(50000) t(i), range(2) u(hop)
     """)
     moves = Factor.weights("ring", {"a": "here", "b": "there"}, "chance", child="b")
     model = sqlve.chain(moves, 12, {0: 1}, state="at")

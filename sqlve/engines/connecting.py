@@ -34,7 +34,7 @@ def connect(
 
     `target` is a DuckDB file or connection, a `postgresql://` URL or psycopg connection, or a
     SparkSession or `sc://` URL. `scratch` names the schema for intermediate tables. Without it they are
-    temporary tables, or on Spark tables in the current schema.
+    private to the session, or on Spark tables in the current schema.
 
     Work is refused with `TooLarge` if it would join more than `max_work` rows, or hold more than
     `max_disk` bytes of intermediate tables (on DuckDB, by default, 80% of the free disk).

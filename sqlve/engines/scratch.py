@@ -1,4 +1,4 @@
-"""The temporary tables of one question."""
+"""The scratch tables of one question."""
 
 import secrets
 import weakref
