@@ -188,4 +188,5 @@ class Records:
             return
         if not 0 < self.count() <= INLINED_ROWS:
             raise InputError("SQL cannot refer to a data frame; explain score on a table or file instead")
-        self.rows = values(list(self._data), zip(*(cells.to_pylist() for cells in self._data.values())))
+        types = {own: self._types[name] for name, own in self._cells.items()}
+        self.rows = values(list(self._data), zip(*(c.to_pylist() for c in self._data.values())), types)
