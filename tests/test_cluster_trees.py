@@ -1,6 +1,8 @@
 """Tree decompositions and calibrated trees."""
 
+import itertools
 import math
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -156,3 +158,25 @@ def test_a_belief_must_lie_inside_one_cluster(loopy, engine):
     tree = sqlve.calibrate(loopy, "probability", order=sqlve.Decomposition(CLIQUES, PATH), engine=engine)
     with pytest.raises(InputError, match="cluster"):
         tree.belief(["A", "G"])
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_a_tree_still_answers_after_an_interrupted_question(loopy, monkeypatch, failing):
+    with sqlve.connect() as engine:
+        engine.tuning = replace(engine.tuning, small_work=4)
+        tree, insert, calls = sqlve.calibrate(loopy, engine=engine), engine.insert, itertools.count()
+
+        def interrupted(*arguments):
+            if next(calls) == failing:
+                raise KeyboardInterrupt
+            return insert(*arguments)
+
+        monkeypatch.setattr(engine, "insert", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            for state in True, False, True, False:
+                tree.with_evidence({"G": state}).belief(["A"])
+        expected = sqlve.query(loopy, ["A"], evidence={"G": True}).to_rows()
+        found = tree.with_evidence({"G": True}).belief(["A"]).to_rows()
+        assert [row["probability"] for row in found] == pytest.approx(
+            [row["probability"] for row in expected]
+        )

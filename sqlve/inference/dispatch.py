@@ -79,7 +79,8 @@ class Dispatch:
 
     def run(self) -> Generator[tuple[Statement, Timing], None, None]:
         """Pause after each statement. A caller may stop there."""
-        steps = self._load()
+        with self.pool.filling():
+            steps = self._load()
         first_levels = [0, *accumulate(len(s.levels) if s.small else 0 for s in self.statements)]
         try:
             while self.waiting or self.aside:

@@ -1,6 +1,7 @@
 """The table in the engine that all small relations share."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import count
 
 from sqlve.compiler import levels
@@ -30,6 +31,18 @@ class LivePool(Pool):
 
     def enrol(self, relations: Iterable[Relation]) -> None:
         self.number.update(zip(relations, self._numbers))
+
+    @contextmanager
+    def filling(self) -> Iterator[None]:
+        """If loading fails, forget what it enrolled, or a later step would read that as zero."""
+        before = len(self.number)
+        try:
+            yield
+        except BaseException:
+            while len(self.number) > before:
+                self.number.popitem()
+            self._numbers = self._numbers if before else count(ONE)
+            raise
 
     def load(self, leaves: list[Leaf]) -> None:
         """Bring in tables from memory, all with one statement."""
