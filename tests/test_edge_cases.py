@@ -205,7 +205,6 @@ def test_a_model_of_nothing(engine):
         ({"wet": {"yes": 1, "no": math.nan}}, "wet"),
         ({"wet": None}, "wet"),
     ],
-    ids=repr,
 )
 def test_wrong_evidence_is_refused(weather, engine, evidence, message):
     with pytest.raises(InputError, match=message):
