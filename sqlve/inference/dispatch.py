@@ -75,7 +75,7 @@ class Dispatch:
         self.waiting = deque(range(len(statements)))
         self.aside: dict[Filling, tuple[int, View, float]] = {}
         self.slots = self.engine.side_by_side if len(large) > 1 and not self.budget.doubtful else 1
-        self.most_aside = self.engine.memory / (BYTES_ASIDE * self.slots) if self.slots > 1 else 0
+        self.most_aside = self.engine.memory / (BYTES_ASIDE * self.slots) if self.slots > 1 else -1
 
     def run(self) -> Generator[tuple[Statement, Timing], None, None]:
         """Pause after each statement. A caller may stop there."""
