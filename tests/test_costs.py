@@ -94,3 +94,12 @@ def test_weights_are_not_costs(weather, engine, verb):
 def test_a_likelihood_has_no_cost(engine):
     with pytest.raises(InputError, match="likelihood"):
         sqlve.minimize(Model([TIED]), evidence={"x": {0: 1, 1: 2}}, engine=engine)
+
+
+@pytest.mark.parametrize("unit", [1, 0.5, Decimal("0.5")])
+@pytest.mark.parametrize("verb", [sqlve.count, sqlve.counts, sqlve.solutions, sqlve.maximize])
+def test_a_bound_that_only_sums_reach_is_not_ignored(verb, unit):
+    either = Factor.costs({"x": [0, 1], "cost": [0 * unit, unit]}, ["x"])
+    with pytest.raises(sqlve.InputError, match="bound"):
+        verb(Model([either, either.on("y")], upper_bound=2 * unit))
+    assert sqlve.count(Model([either, either.on("y")], upper_bound=3 * unit)) == 4

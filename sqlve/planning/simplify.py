@@ -109,6 +109,7 @@ class _Propagation:
 
     def __init__(self, network: Network, tuning: Tuning, upper_bound: Number | None, propagate: bool) -> None:
         self.network, self.tuning, self.propagate = network, tuning, propagate
+        self.is_bounded = upper_bound is not None
         self.leaves: list[Leaf | None] = []
         self.users: dict[int, list[int]] = defaultdict(list)
         self.alive: dict[int, NDArray[np.bool_]] = {}
@@ -243,7 +244,9 @@ class _Propagation:
         return [leaf for leaf in sliced if leaf.weighted or leaf.in_place or not self._says_nothing(leaf)]
 
     def _says_nothing(self, leaf: Leaf) -> bool:
-        return self.propagate and self._is_full(leaf)
+        # Costs that are otherwise ignored still count towards an upper bound.
+        counts_towards_bound = self.is_bounded and leaf.measure is Kind.COSTS
+        return self.propagate and not counts_towards_bound and self._is_full(leaf)
 
 
 def _no_columns(rows: Rows) -> Rows:
