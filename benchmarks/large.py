@@ -166,6 +166,37 @@ def sequence(scale):
         row(verb, ours, ours.seconds / peer.seconds, ours.peak_megabytes)
 
 
+def markov_with_sqlve(states, steps):
+    import sqlve
+
+    initial = {"state": np.arange(states), "p": np.full(states, 1 / states)}
+    model = sqlve.chain(hidden_markov(states, steps)[0], steps, initial)
+    return lambda: sqlve.query(model, [f"x{steps}"]).to_pandas()["probability"].max()
+
+
+def markov_with_scipy(states, steps):
+    from scipy.sparse import csr_array
+
+    moves = hidden_markov(states, steps)[0]
+
+    def run():
+        matrix = csr_array((moves["p"], (moves["dst"], moves["src"])), (states, states))
+        forward = np.full(states, 1 / states)
+        for _ in range(steps):
+            forward = matrix @ forward
+        return forward.max()
+
+    return run
+
+
+def markov(scale):
+    states, steps = 100_000, int(1000 * scale)
+    ours, peer = (measure(run, states, steps, limit=LIMIT) for run in (markov_with_sqlve, markov_with_scipy))
+    assert math.isclose(ours.answer, peer.answer)
+    header(f"{states:,} states, {steps:,} steps, no emissions", "sqlve", "scipy.sparse", "Times SciPy's")
+    row("Forward pass", ours, peer, ours.seconds / peer.seconds)
+
+
 def tree_model(shape, size):
     from sqlve import Factor, Model
 
@@ -216,7 +247,7 @@ def trees(scale):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (parquet, dense, sequence, trees)}
+    parts = {part.__name__: part for part in (parquet, dense, markov, sequence, trees)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--scale", type=float, default=1, help="a share of the full size")
