@@ -237,13 +237,16 @@ def tree_with_pyagrum(shape, size):
 
 
 def trees(scale):
-    size = int(100_000 * scale)
-    header("All marginals", f"{size // 10:,} variables", f"{size:,}", "Growth", "pyAgrum", "Times faster")
+    """pyAgrum takes minutes to build a network of the full size, so it gets a quarter."""
+    sizes = [int(size * scale) for size in (10_000, 25_000, 100_000)]
+    header(
+        "All marginals", *(f"{size:,}" for size in sizes), "Growth", f"pyAgrum, {sizes[1]:,}", "Times faster"
+    )
     for shape in "chain", "tree":
-        small, ours = (measure(tree_with_sqlve, shape, count, limit=LIMIT) for count in (size // 10, size))
-        theirs = measure(tree_with_pyagrum, shape, size, limit=60)
-        assert theirs.failure or math.isclose(ours.answer, theirs.answer)
-        row(shape, small, ours, ours.seconds / small.seconds, theirs, theirs.seconds / ours.seconds)
+        ours = [measure(tree_with_sqlve, shape, size, limit=LIMIT) for size in sizes]
+        theirs = measure(tree_with_pyagrum, shape, sizes[1])
+        assert theirs.failure or math.isclose(ours[1].answer, theirs.answer)
+        row(shape, *ours, ours[2].seconds / ours[0].seconds, theirs, theirs.seconds / ours[1].seconds)
 
 
 if __name__ == "__main__":

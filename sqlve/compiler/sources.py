@@ -1,7 +1,7 @@
 """SQL over the tables that stay in the engine: reading, profiling, checking and normalizing them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
@@ -125,7 +125,7 @@ class Source(Bound):
             yield Check(fault, shown, select(columns(outputs), self.read(raw), where=[condition])), condition
 
     def profile(self, rows: Expr) -> exp.Select:
-        """In one scan: rows, least and greatest value, whether any row is bad, and each column's states."""
+        """In one scan: rows, least and greatest value, whether any row is bad, and the keys' ranges."""
         least = "MIN(NULLIF(v, 0))" if self.factor.kind is Kind.WEIGHTS else "MIN(v)"
         bad = any_of([condition for _, condition in self.row_checks(rows)])
         outputs = {
@@ -134,8 +134,17 @@ class Source(Bound):
             "most": fill("MAX(v)"),
             "bad": call("BOOL_OR", bad),
         }
-        outputs |= {f"{name}_states": call("APPROX_COUNT_DISTINCT", column(name)) for name in self.names}
+        for name, kind in zip(self.names, self.families):
+            for end in "MIN", "MAX":
+                outputs[f"{name}_{end.lower()}"] = (
+                    call(end, column(name)) if kind == "number" else literal(0.0)
+                )
         return select(outputs, rows)
+
+    def states_in(self, raw: Expr, names: Sequence[str]) -> exp.Select:
+        """About how many states some columns have."""
+        counts = {f"{name}_states": call("APPROX_COUNT_DISTINCT", column(name)) for name in names}
+        return select(counts, self.read(raw))
 
     def distinct_keys(self, raw: Expr) -> exp.Select:
         """Counting keys is quicker than listing those that repeat."""

@@ -17,7 +17,7 @@ from sqlglot import exp
 from sqlve.compiler.dialects import DUCKDB
 from sqlve.compiler.syntax import literal, table
 from sqlve.engines.driver import Driver, FileKind, Trouble, size_in_bytes
-from sqlve.engines.sessions import Sessions
+from sqlve.engines.sessions import SETTINGS, Sessions
 from sqlve.engines.spilling import SpillFolder
 from sqlve.engines.worker import Worker
 from sqlve.errors import InputError
@@ -172,7 +172,5 @@ def _open(target: str | os.PathLike[str] | None) -> duckdb.DuckDBPyConnection:
         connection = duckdb.connect(path, read_only=os.path.isfile(path) and not os.access(path, os.W_OK))
     except duckdb.Error as error:
         raise InputError(f"cannot open {path}: {error}") from None
-    connection.execute("SET enable_progress_bar = false")
-    # A sum over up to 262,144 states then needs no hash table, which takes a quarter off its time.
-    connection.execute("SET perfect_ht_threshold = 18")
+    connection.execute(SETTINGS)
     return connection

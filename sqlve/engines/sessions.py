@@ -8,6 +8,10 @@ from queue import Empty, SimpleQueue
 import duckdb
 
 
+# A sum over up to 262,144 states then needs no hash table, which takes a third off its time.
+SETTINGS = "SET enable_progress_bar = false; SET perfect_ht_threshold = 18"
+
+
 class Sessions:
     """DuckDB plans a statement on one core, and scans a table of under 122,880 rows on one.
 
@@ -31,7 +35,7 @@ class Sessions:
             cursor = self._idle.get_nowait()
         except Empty:
             self._cursors.append(cursor := self.connection.cursor())
-            cursor.execute("SET enable_progress_bar = false")
+            cursor.execute(SETTINGS)
         future = self._threads.submit(lambda: int(cursor.execute(statement).fetchall()[0][0]))
         self._running[future] = cursor
         return future

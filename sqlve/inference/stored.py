@@ -1,6 +1,6 @@
 """Look at the tables that stay in the engine: their columns, their sizes, and their faults."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -132,13 +132,28 @@ class LiveCatalog(Catalog):
             return cast(value, "DOUBLE"), None
         return value, int(kind.partition(",")[2].rstrip(")") or 0)
 
+    def _states_in(self, source: Source, ends: Sequence[Any]) -> tuple[int, ...]:
+        """A narrow range of integers bounds their number well enough, and saves hashing each row."""
+        ranges = zip(source.names, ends[::2], ends[1::2])
+        found = {
+            name: high - low + 1
+            for name, low, high in ranges
+            if isinstance(low, int) and high - low < source.rows
+        }
+        if others := [name for name in source.names if name not in found]:
+            (counts,) = self.engine.run(
+                source.states_in(self.raw(source), others), f"reading {source.factor}"
+            )
+            found |= dict(zip(others, counts))
+        return tuple(found[name] for name in source.names)
+
     def _profile(self, source: Source) -> Source:
         raw = self.raw(source)
-        ((source.rows, least, most, bad, *distinct),) = self.engine.run(
+        ((source.rows, least, most, bad, *ends),) = self.engine.run(
             source.profile(source.read(raw)), f"reading {source.factor}"
         )
         source.least, source.most = (_exact(found or 0, source) for found in (least, most))
-        source.distinct = tuple(distinct)
+        source.distinct = self._states_in(source, ends)
         if bad:
             self.refuse(source, (check for check, _ in source.row_checks(raw)))
         source.repeats = (
