@@ -4,6 +4,7 @@ import contextlib
 import math
 import multiprocessing
 import os
+import signal
 import sys
 import time
 from dataclasses import dataclass
@@ -44,11 +45,14 @@ def measure(contender, *arguments, limit=30.0):
         return Outcome(limit, failure="crashed")
     finally:
         process.join(0.5)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # with any workers that it started
         process.kill()
         process.join()
 
 
 def _work(pipe, contender, arguments):
+    os.setpgid(0, 0)
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
         score.write("1000")  # if memory runs out, this process goes first

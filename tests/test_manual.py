@@ -84,3 +84,9 @@ def test_the_references_are_complete():
         for option in re.findall(r"\[(--?[\w-]+)", command_parser(name).format_usage())
     }
     assert [word for word in {*COMMANDS, *options} - {"-h", "-q"} if f"`{word}" not in commands] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]*)[^)]*\)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
