@@ -7,7 +7,6 @@ from queue import Empty, SimpleQueue
 
 import duckdb
 
-
 # A sum over up to 262,144 states then needs no hash table, which takes a third off its time.
 SETTINGS = "SET enable_progress_bar = false; SET perfect_ht_threshold = 18"
 
