@@ -34,7 +34,8 @@ def posterior(cli, *words):
 
 
 def test_every_verb_has_a_command():
-    assert {name.replace("-", "_") for name in QUESTIONS} == set(verbs.QUESTIONS)
+    assert {name.replace("-", "_") for name in QUESTIONS} | {"calibrate"} == set(verbs.QUESTIONS)
+    assert "calibrate" in COMMANDS
 
 
 @pytest.mark.parametrize(

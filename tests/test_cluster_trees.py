@@ -180,3 +180,14 @@ def test_a_tree_still_answers_after_an_interrupted_question(loopy, monkeypatch, 
         assert [row["probability"] for row in found] == pytest.approx(
             [row["probability"] for row in expected]
         )
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [("probability", 0.26), ("max", math.log(0.18)), ("count", 2), ("consistency", 0), ("cost", 4)],
+)
+def test_calibration_exports_each_belief(bench, weather, task, expected):
+    rows = {"rain": ["yes", "no", "no"], "wet": ["yes", "yes", "no"], "cost": [7, 4, 1]}
+    model = Model([Factor.costs(rows, ["rain", "wet"])]) if task == "cost" else weather
+    beliefs = {(name, state): value for name, state, value in bench.script(model, "calibrate", task)}
+    assert beliefs["wet", "yes"] == pytest.approx(expected)

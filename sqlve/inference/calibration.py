@@ -12,12 +12,13 @@ from sqlve.compiler.layout import Layout
 from sqlve.compiler.semirings import Counts, Weights
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, listing
+from sqlve.inference.assignments import MarginalMap
 from sqlve.inference.binding import Binding
 from sqlve.inference.conflicts import explain_impossible
 from sqlve.inference.decompositions import along_order
 from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Order, Task, simplified
-from sqlve.inference.questions import column_names, need_costs, need_weights, table_of
+from sqlve.inference.questions import Marginals, Question, column_names, need_costs, need_weights, table_of
 from sqlve.inference.table import Table, exact
 from sqlve.model import Factor, Model
 from sqlve.model.evidence import Evidence, Observation, observations
@@ -34,6 +35,36 @@ TASKS: dict[str, tuple[Task, Reading | None]] = {
     "count": (Task(Op.SUM, Counts(), weighted=False), Reading.COUNT),
     "consistency": (Task(Op.MAX, Weights(), weighted=False), None),
 }
+
+
+def _checked(model: Model, task: str, variables: Iterable[str] | None) -> tuple[Task, Reading | None]:
+    check_model(model)
+    if task not in TASKS:
+        raise InputError(f"there is no task {task!r}; use {listing(TASKS)}")
+    if (task == "map") != (variables is not None):
+        raise InputError("variables= goes with the task map, which needs it")
+    chosen, reading = TASKS[task]
+    if chosen.weighted:
+        (need_costs if task == "cost" else need_weights)(model)
+    return replace(chosen, outer=None if variables is None else model.names(variables)), reading
+
+
+class _Beliefs(Marginals):
+    """Both passes of a task, read out for each state of each variable."""
+
+    def __init__(self, model: Model, task: Task, reading: Reading) -> None:
+        Question.__init__(self, model)
+        self.variables, self.task, self.reading = tuple(model.variables), replace(task, passes=3), reading
+
+
+def calibration(
+    model: Model, task: str = "probability", *, variables: Iterable[str] | None = None
+) -> Question:
+    """The question that `explain` shows and exports for `calibrate`."""
+    chosen, reading = _checked(model, task, variables)
+    if chosen.outer is not None:
+        return MarginalMap(model, chosen.outer)
+    return _Beliefs(model, chosen, reading or Reading.LOG_VALUE)
 
 
 @dataclass
@@ -185,15 +216,7 @@ def calibrate(
     yes      0.692308
     no       0.307692
     """
-    check_model(model)
-    if task not in TASKS:
-        raise InputError(f"there is no task {task!r}; use {listing(TASKS)}")
-    if (task == "map") != (variables is not None):
-        raise InputError("variables= goes with the task map, which needs it")
-    chosen, reading = TASKS[task]
-    if chosen.weighted:
-        (need_costs if task == "cost" else need_weights)(model)
-    chosen = replace(chosen, outer=None if variables is None else model.names(variables))
+    chosen, reading = _checked(model, task, variables)
     scratch = Scratch(engine_for(engine))
     with ExitStack() as on_failure:
         binding = Binding(model, on_failure.enter_context(scratch))

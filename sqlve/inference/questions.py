@@ -240,7 +240,7 @@ class Marginals(Question):
     def _gathered(self, problems: Sequence[Solved]) -> tuple[Expr, Expr]:
         ((run, root),) = problems
         asked = self.model.positions(self.variables)
-        found = Downward(root, run.network, Op.SUM).marginals(
+        found = Downward(root, run.network, self.task.op).marginals(
             v for v in asked if v not in run.network.observed
         )
         run.compute([root, *found.values()])
