@@ -207,9 +207,7 @@ def value_form(leaf: Leaf) -> tuple[Numbers, float, float]:
     if isinstance(leaf.table, Source):
         weights += [float(leaf.table.least), float(leaf.table.most)]
     elif isinstance(leaf.table, Rows):
-        for listed in leaf.table.values, leaf.table.defaults:
-            if listed is not None and listed.any():
-                weights += [listed[listed > 0].min(), listed.max()]
+        weights += leaf.table.weight_range
     logs = [log(weight) for weight in weights if weight > 0] or [0]
     slack = 0.02 if leaf.child is not None else 0  # for normalizing
     return Scaled(), min(logs) - slack, max(logs) + slack

@@ -29,6 +29,8 @@ from sqlve.planning.steps import Op, Pick, Scope, Step
 
 Cell = Callable[[int], Expr]
 
+MANY_KEYS = 20_000
+
 
 @dataclass
 class Filter(View):
@@ -81,7 +83,11 @@ def lower(
     for index, view in enumerate(tables[1:], 1):
         shared = view.keyed & seen
         earlier, own = layout.keys(shared, sources[:index]), layout.keys(shared, [sources[index]])
-        joins.append(join(view.query, aliases[index], [equal(earlier[name], own[name]) for name in own]))
+        on = [equal(earlier[name], own[name]) for name in own]
+        if len(shared) == 1 and shared <= layout.fields.keys() and min(view.rows, tables[0].rows) > MANY_KEYS:
+            # From bare columns DuckDB derives filters that cut nothing, and then it gives up perfect hashing.
+            on = [equal(add([earlier[name], literal(1)]), add([own[name], literal(1)])) for name in own]
+        joins.append(join(view.query, aliases[index], on))
         seen |= view.keyed
 
     def cell(variable: int) -> Expr:

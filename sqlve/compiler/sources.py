@@ -127,13 +127,16 @@ class Source(Bound):
     def profile(self, rows: Expr) -> exp.Select:
         """In one scan: rows, least and greatest value, whether any row is bad, and the keys' ranges."""
         least = "MIN(NULLIF(v, 0))" if self.factor.kind is Kind.WEIGHTS else "MIN(v)"
-        bad = any_of([condition for _, condition in self.row_checks(rows)])
-        outputs = {
-            "n": fill("COUNT(*)"),
-            "least": fill(least),
-            "most": fill("MAX(v)"),
-            "bad": call("BOOL_OR", bad),
-        }
+        # Plain aggregates take a third of the time of the rows' own checks.
+        bad = [fill("COUNT(:c) < COUNT(*)", c=column(name)) for name in [*self.names, "v"]]
+        # NaN is the greatest double. A bare MAX may come from a Parquet file's statistics, which omit it.
+        floats = [name for name, kind in zip(self.names, self.families) if kind == "float"]
+        bad += [fill("ISNAN(MAX(ABS(:c)))", c=column(name)) for name in floats]
+        if self.value is not None and self.decimals is None:
+            bad.append(fill("NOT ISFINITE(MAX(ABS(v)))"))
+        if self.factor.kind is Kind.WEIGHTS:
+            bad.append(fill(f"{least} < 0"))
+        outputs = {"n": fill("COUNT(*)"), "least": fill(least), "most": fill("MAX(v)"), "bad": any_of(bad)}
         for name, kind in zip(self.names, self.families):
             for end in "MIN", "MAX":
                 outputs[f"{name}_{end.lower()}"] = (

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
 
 from sqlve.model import State
 
@@ -52,7 +53,7 @@ def fill(template: str, **parts: Expr | Sequence[Expr] | int | float | str) -> E
 
 @cache
 def _parsed(template: str) -> Expr:
-    return sqlglot.parse_one(re.sub(r":(?=[a-z])", "$", template), dialect="duckdb")
+    return sqlglot.parse_one(re.sub(r":(?=[a-z])", "$", template), dialect=DuckDB)
 
 
 def identifier(name: str, quoted: bool = False) -> exp.Identifier:
@@ -117,7 +118,7 @@ def cast(value: Expr, kind: str) -> Expr:
 
 @cache
 def _type(kind: str) -> exp.DataType:
-    return exp.DataType.build(kind, dialect="duckdb")
+    return exp.DataType.build(kind, dialect=DuckDB)
 
 
 def call(function: str, *arguments: Expr) -> Expr:

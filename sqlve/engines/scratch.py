@@ -114,10 +114,18 @@ def _table(data: Mapping[str, Any]) -> pa.Table:
 
 
 def _arrow(cells: Any) -> pa.Array:
+    """Plain columns go by their buffers, since `pa.array` imports pandas, which takes a quarter second."""
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return cells
-    if isinstance(cells, np.ndarray) and cells.dtype != object:
-        return pa.array(cells)
+    kinds = set() if isinstance(cells, np.ndarray) else set(map(type, cells))
+    if kinds == {str}:
+        texts = [cell.encode() for cell in cells]
+        return _from_buffers(pa.large_string(), len(texts), np.cumsum([0, *map(len, texts)]), b"".join(texts))
+    if kinds in ({bool}, {float}) or (kinds == {int} and max(map(abs, cells)) < 2**63):
+        cells = np.array(cells)
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
+        data = np.packbits(cells, bitorder="little") if cells.dtype == bool else np.ascontiguousarray(cells)
+        return _from_buffers(pa.from_numpy_dtype(cells.dtype), len(cells), data)
     try:
         return pa.array(cells)
     except (OverflowError, pa.ArrowException):
@@ -126,3 +134,7 @@ def _arrow(cells: Any) -> pa.Array:
     if found.type.precision > 38:
         raise InputError(f"{max(exact, key=abs)} has more than the 38 digits that the engine holds exactly")
     return found
+
+
+def _from_buffers(kind: pa.DataType, length: int, *buffers: Any) -> pa.Array:
+    return pa.Array.from_buffers(kind, length, [None, *map(pa.py_buffer, buffers)])

@@ -12,6 +12,7 @@ from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Problem
 from sqlve.planning.conditioning import choose_cutset, conditioned
 from sqlve.planning.schedule import BYTES_PER_ROW
+from sqlve.planning.sparse import streamed_total
 from sqlve.planning.steps import Op, Pick, Relation, Step, postorder, steps_of
 
 SURPRISE = 16
@@ -43,7 +44,7 @@ class AdaptiveRun(LiveRun):
 
     def _replanning(self, root: Relation) -> None:
         """The upward pass alone, with the rest planned afresh after a message far from its estimate."""
-        current, finished = root, set[Relation]()
+        current, finished = streamed_total(root, self.network), set[Relation]()
         while current not in self.done():
             dispatch = Dispatch(self, [current])
             budget, statements = dispatch.budget, dispatch.run()

@@ -14,15 +14,14 @@ from sqlve.inference.execution import Empty, Timing
 from sqlve.inference.plan import Plan
 from sqlve.inference.problem import Order, Problem
 from sqlve.inference.questions import Question
-from sqlve.model import Model
 from sqlve.model.evidence import Evidence, observations
 
-MANY_FACTORS = 2000
+YOUNG_OBJECTS = 500_000
 
 
 def ask(question: Question, evidence: Evidence | None, engine: Any, order: Order) -> Any:
     observed = observations(question.model, evidence)
-    with Scratch(engine_for(engine)) as scratch, _collector_paused(question.model):
+    with Scratch(engine_for(engine)) as scratch, _collector_slowed():
         return _solve(question, question.pose(Binding(question.model, scratch), observed, order))[0]
 
 
@@ -32,38 +31,43 @@ def plan(
     observed = observations(question.model, evidence)
     with Scratch(engine_for(engine)) as scratch:
         problems = question.pose(Binding(question.model, scratch), observed, order)
-        timings = _solve(question, problems)[1] if analyze else []
+        timings = _solve(question, problems, stepwise=True)[1] if analyze else []
     given = f" given {', '.join(map(str, observed[:12]))}{', ...' * (len(observed) > 12)}" if observed else ""
     return Plan(title + given, question, problems, timings)
 
 
 @contextmanager
-def _collector_paused(model: Model) -> Iterator[None]:
-    """A large plan is millions of objects with no cycles. Scanning them would add a third to its time."""
-    pausing = len(model.factors) > MANY_FACTORS and gc.isenabled()
-    if pausing:
-        gc.disable()
+def _collector_slowed() -> Iterator[None]:
+    """A plan is up to millions of objects. Scanning them for cycles would add up to a third to its time."""
+    before = gc.get_threshold()
+    slowing = 0 < before[0] < YOUNG_OBJECTS
+    if slowing:
+        gc.set_threshold(YOUNG_OBJECTS, *before[1:])
     try:
         yield
     finally:
-        if pausing:
-            gc.enable()
+        if slowing:
+            gc.set_threshold(*before)
 
 
-def _solve(question: Question, problems: Sequence[Problem]) -> tuple[Any, list[Timing]]:
+def _solve(
+    question: Question, problems: Sequence[Problem], stepwise: bool = False
+) -> tuple[Any, list[Timing]]:
     try:
         trials = [problem.trial() or problem for problem in problems]
         if any(problem.on_trial for problem in trials):
             with suppress(TooLarge):
-                return _run(question, trials)
-        return _run(question, problems)
+                return _run(question, trials, stepwise)
+        return _run(question, problems, stepwise)
     except Empty:
         pass
     raise explain_impossible(problems[0].binding, problems[-1].evidence, question.given)
 
 
-def _run(question: Question, problems: Sequence[Problem]) -> tuple[Any, list[Timing]]:
+def _run(question: Question, problems: Sequence[Problem], stepwise: bool) -> tuple[Any, list[Timing]]:
     runs = [AdaptiveRun(problem) for problem in problems]
+    for run in runs if stepwise else ():
+        run.nesting = 1  # a subquery's rows and time cannot be seen
     try:
         result = question.result(runs[0], [(run, run.problem.root) for run in runs], problems[0].binding)
     except TooLarge:

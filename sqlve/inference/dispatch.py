@@ -1,10 +1,10 @@
 """Send the statements for a DAG of steps to the engine, independent ones side by side."""
 
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from itertools import accumulate
 from typing import Protocol
 
 from sqlve.compiler.lanes import choose_lanes
@@ -16,11 +16,9 @@ from sqlve.engines.scratch import Filling
 from sqlve.errors import listing
 from sqlve.inference.budget import Budget
 from sqlve.inference.pooling import LivePool
-from sqlve.model import Rows
-from sqlve.planning.schedule import Statement, schedule
+from sqlve.planning.schedule import Queue, Statement, nestable, schedule
 from sqlve.planning.steps import Leaf, Pick, Relation, Step, postorder, steps_of
 
-LOOKAHEAD = 32  # statements; running further ahead of the schedule would hold more messages at once
 BYTES_ASIDE = 400  # of the engine's memory for each row of a step that runs beside others
 
 
@@ -47,6 +45,8 @@ class Relations(Protocol):
     def view(self, relation: Relation) -> View: ...
     def lowered(self, step: Step) -> View: ...
     def hold(self, relation: Relation, view: View, table: Expr | None) -> int: ...
+    def nested(self, step: Step, view: View, reader: Step) -> View | None: ...
+    def in_scratch(self, relation: Relation) -> bool: ...
     def release(self, reader: Step, relations: Sequence[Relation]) -> None: ...
 
 
@@ -71,9 +71,15 @@ class Dispatch:
             known.choose_lanes = False
         self.budget = Budget(statements, self.kept, self.network, self.engine, known.max_work)
         self.uses = Counter(need for step in large for need in step.needs)
+        self.readers = (
+            {} if self.budget.doubtful else nestable(list(large), {*self.kept, *self.wanted}, self.network)
+        )
         self.unrun: set[Relation] = {*small, *large}
-        self.waiting = deque(range(len(statements)))
-        self.aside: dict[Filling, tuple[int, View, float]] = {}
+        self.first_levels = [0, *accumulate(len(s.levels) if s.small else 0 for s in statements)]
+        self.queue = Queue(statements)
+        self.aside: dict[Filling, tuple[int, View | None, float]] = {}
+        self.ahead: dict[Relation, float] = {}
+        """The rows of the messages that are held earlier than the schedule has them."""
         self.slots = self.engine.side_by_side if len(large) > 1 and not self.budget.doubtful else 1
         self.most_aside = self.engine.memory / (BYTES_ASIDE * self.slots) if self.slots > 1 else -1
 
@@ -81,24 +87,18 @@ class Dispatch:
         """Pause after each statement. A caller may stop there."""
         with self.pool.filling():
             steps = self._load()
-        first_levels = [0, *accumulate(len(s.levels) if s.small else 0 for s in self.statements)]
         try:
-            while self.waiting or self.aside:
-                index = self._next_ready()
-                if index is None:
+            while self.queue.ready or self.aside:
+                if not self._can_start():
                     filling, rows = self.scratch.first_to_end(self.aside)
                     index, view, start = self.aside.pop(filling)
                     yield self._ended(index, self._stored(index, view, filling.table, rows), start)
                     continue
-                statement, start = self.statements[index], time.perf_counter()
-                if self.budget.doubtful or not statement.small:
+                index, start = self.queue.pop(), time.perf_counter()
+                if self.budget.doubtful or not self.statements[index].small:
                     self._measure_pooled(index)
-                self.budget.before(index, description := self._describe(statement))
-                if statement.small:
-                    lists = sum([step.work for step in statement.steps]) < self.tuning.list_rows
-                    query = self.pool.results(steps[0], first_levels[index], statement.levels, lists)
-                    yield self._ended(index, self.scratch.append(self.pool.cells, query, description), start)
-                elif (made := self._start(index, description, start)) is not None:
+                self.budget.before(index, description := self._describe(self.statements[index]))
+                if (made := self._start(index, description, start, steps)) is not None:
                     yield self._ended(index, made, start)
         finally:
             self.scratch.cancel(self.aside)
@@ -118,49 +118,57 @@ class Dispatch:
         levels = [level for statement in statements if statement.small for level in statement.levels]
         return [self.scratch.upload(steps_table(levels, pool.number, pool.layout))] if levels else []
 
-    def _next_ready(self) -> int | None:
-        """The first statement that can start now, if any."""
+    def _can_start(self) -> bool:
         if not self.aside:
-            return self.waiting.popleft()
-        for index in islice(self.waiting, LOOKAHEAD if len(self.aside) < self.slots else 0):
-            statement = self.statements[index]
-            if statement.small:
-                ours = set(statement.steps) if index == self.waiting[0] else set()
-                ready = bool(ours) and all(n in ours or n not in self.unrun for s in ours for n in s.needs)
-            else:
-                ready = self.unrun.isdisjoint(statement.steps[0].needs) and self._is_modest(
-                    statement.steps[0]
-                )
-            if ready:
-                self.waiting.remove(index)
-                return index
-        return None
+            return True
+        if len(self.aside) >= self.slots or not self.queue.ready:
+            return False
+        has_room = self.queue.is_in_order or sum(self.ahead.values()) <= self.most_aside
+        return has_room and self._is_modest(self.statements[self.queue.ready[0]])
 
-    def _is_modest(self, step: Step) -> bool:
+    def _is_modest(self, statement: Statement) -> bool:
+        if statement.small:
+            return sum([step.work for step in statement.steps]) <= self.most_aside
+        (step,) = statement.steps
         return max(step.rows, min(relation.rows for relation in step.inputs)) <= self.most_aside
 
-    def _start(self, index: int, description: str, start: float) -> int | None:
-        """Run a large step and count its values, or put it aside."""
-        (step,) = self.statements[index].steps
-        view = self.known.lowered(step)
-        into = self.pool.cells if step in self.pooled else None
-        query = view.query if into is None else self.pool.rows_of(self.pool.number[step], view)
-        if step.inline and into is None:
-            return self._stored(index, view, None, 0)
+    def _start(self, index: int, description: str, start: float, steps: Sequence[Expr]) -> int | None:
+        """Run a statement and count its values, or put it aside."""
+        statement = self.statements[index]
+        step, view, into = statement.steps[0], None, self.pool.cells
+        if statement.small:
+            lists = sum([step.work for step in statement.steps]) < self.tuning.list_rows
+            query = self.pool.results(steps[0], self.first_levels[index], statement.levels, lists)
+        elif step in self.pooled:
+            query = self.pool.rows_of(self.pool.number[step], self.known.lowered(step))
+        else:
+            view = self.known.lowered(step)
+            if step.inline:
+                return self._stored(index, view, None, 0)
+            if step in self.readers and (nested := self.known.nested(step, view, self.readers[step])):
+                return self._stored(index, nested, None, 0)
+            query = view.query
+            if self.queue.first_waiting < index:
+                self.ahead[step] = step.rows
         # Another session would not see the user's temporary tables.
-        if self._is_modest(step) and not any(map(_reads_a_users_table, step.needs)):
-            self.aside[self.scratch.start(query, description, into)] = index, view, start
+        if self._is_modest(statement) and (statement.small or all(map(self.known.in_scratch, step.needs))):
+            self.aside[self.scratch.start(query, description, None if view else into)] = index, view, start
             return None
-        if into is not None:
+        if view is None:
             return self._stored(index, view, into, self.scratch.append(into, query, description))
         return self._stored(index, view, self.scratch.create(query, description), 0)
 
-    def _stored(self, index: int, view: View, table: Expr | None, pooled_rows: int) -> int:
+    def _stored(self, index: int, view: View | None, table: Expr | None, pooled_rows: int) -> int:
+        """A statement with no view of its own has added its rows to the pool."""
+        if self.statements[index].small:
+            return pooled_rows
         (step,) = self.statements[index].steps
-        rows = pooled_rows if step in self.pooled else self.known.hold(step, view, table)
+        rows = pooled_rows if view is None else self.known.hold(step, view, table)
         self.uses.subtract(step.needs)
         spent = [need for need in step.needs if not self.uses[need] and need not in self.kept]
         self.known.release(step, [need for need in spent if need in self.large])
+        for need in spent:
+            self.ahead.pop(need, None)
         return rows
 
     def _ended(self, index: int, rows: int, start: float) -> tuple[Statement, Timing]:
@@ -169,6 +177,7 @@ class Dispatch:
         if not statement.small:
             statement.steps[0].rows = min(rows, self.network.cells(statement.steps[0].scope))
         self.unrun.difference_update(statement.steps)
+        self.queue.finish(index)
         self.known.timings.append(
             Timing(self._describe(statement), estimate, rows, time.perf_counter() - start)
         )
@@ -195,9 +204,3 @@ class Dispatch:
         if needed := unmeasured(self.statements[index].steps):
             soon = (later.steps[0] for later in self.statements[index : index + 50] if not later.small)
             self.pool.measure(needed | unmeasured(soon))
-
-
-def _reads_a_users_table(relation: Relation) -> bool:
-    if isinstance(relation, Leaf):
-        return relation.in_place and (not isinstance(relation.table, Rows) or relation.is_filter)
-    return relation.inline

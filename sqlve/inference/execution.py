@@ -16,6 +16,7 @@ from sqlve.errors import InputError
 from sqlve.inference.dispatch import Dispatch, Timing
 from sqlve.inference.pooling import LivePool
 from sqlve.inference.stored import LiveCatalog
+from sqlve.model import Rows
 from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step
 
 __all__ = ["Empty", "LiveRun", "Timing"]
@@ -37,7 +38,9 @@ class LiveRun(Run):
         self.timings: list[Timing] = []
         self._views: dict[Relation, View] = {}
         self._tables: dict[Relation, list[Expr]] = {}
-        self.max_work = self.engine.max_work
+        self._nested: dict[Relation, tuple[int, bool]] = {}
+        """For each step with no table: the steps that its query nests, and whether it is `in_scratch`."""
+        self.nesting, self.max_work = self.tuning.nesting, self.engine.max_work
         self.choose_lanes = not isinstance(self.numbers, Custom)
         """Whether lanes are still to be chosen. They cannot change while laned tables are in use."""
 
@@ -60,7 +63,32 @@ class LiveRun(Run):
         keys = min(view.rows, relation.rows) if table is None else self.scratch.sizes[table.name]
         self._views[relation] = replace(view, query=table or view.query, rows=keys)
         self._tables[relation] = [] if table is None else [table]
+        self._nested.pop(relation, None)
+        if table is None and isinstance(relation, Step):
+            self._nested[relation] = self._depth(relation), all(map(self.in_scratch, relation.needs))
         return int(keys * self.network.cells(view.lanes))
+
+    def _depth(self, step: Step) -> int:
+        return 1 + sum(self._nested[need][0] for need in step.needs if need in self._nested)
+
+    def nested(self, step: Step, view: View, reader: Step) -> View | None:
+        """The step as a subquery of its reader, unless it has to be stored."""
+        if view.numbers.extra or self._depth(step) >= self.nesting or self.layout.lanes & reader.cluster:
+            return None
+        inputs = [view if relation is step else self.view(relation) for relation in reader.inputs]
+        if not self.arithmetic.fit(
+            reader.op, inputs, terms_summed(reader.cluster - reader.scope, self.layout)
+        ):
+            return None  # its values would be measured, and so computed twice
+        # The limit cuts nothing. It tells the optimizer how small this side of the join is.
+        return replace(view, query=select({}, view.query, limit=int(self.network.most_rows(step.scope))))
+
+    def in_scratch(self, relation: Relation) -> bool:
+        """Whether reading a relation needs none of the user's tables."""
+        if isinstance(relation, Leaf) and relation.in_place:
+            coded = all(self.network.domains[variable].coded for variable in relation.variables)
+            return not relation.is_filter and (coded or isinstance(relation.table, Rows))
+        return relation not in self._nested or self._nested[relation][1]
 
     def keep(self, relation: Relation, view: View, description: str) -> None:
         self.hold(relation, view, self.scratch.create(view.query, description))
@@ -86,11 +114,11 @@ class LiveRun(Run):
             view.low, view.high, view.measured = low or 0.0, high or 0.0, True
 
     def release(self, reader: Step, relations: Sequence[Relation]) -> None:
-        """Drop tables after their last use. An inline step has not read its inputs yet, so it holds them."""
+        """Drop tables after their last use. A step with no table has not read its inputs yet."""
         tables = [table for relation in dict.fromkeys(relations) for table in self._tables.pop(relation, [])]
         for relation in relations:
             self._views.pop(relation, None)
-        if reader.inline:
+        if reader in self._nested:
             self._tables[reader] += tables
         else:
             self.scratch.drop(tables)

@@ -44,13 +44,19 @@ class LiveCatalog(Catalog):
         self.scratch, self.engine = scratch, scratch.engine
         self._opened: dict[object, tuple[Expr, dict[str, str]]] = {}
         self._profiled: dict[object, Source] = {}
+        self._held: dict[str, Expr] = {}
         self._csv: dict[object, CsvTable] = {}
 
     def raw(self, source: Source) -> Expr:
         return self._opened[source.factor.source][0]
 
     def hold(self, query: Expr, name: str, small: bool) -> Expr:
-        return self.scratch.create(query, f"preparing the {name} of a table") if small else query
+        """Factors that read one table for different variables often need the very same rows."""
+        if not small:
+            return query
+        if (text := self.engine.driver.sql(query)) not in self._held:
+            self._held[text] = self.scratch.create(query, f"preparing the {name} of a table")
+        return self._held[text]
 
     def upload(self, data: Mapping[str, Any], name: str | None) -> Expr:
         return self.scratch.upload(data)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import prod
 from typing import Any, TypeAlias
 
@@ -16,7 +16,7 @@ Values: TypeAlias = NDArray[Any]
 Number: TypeAlias = int | float | Decimal
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Rows:
     """Row `i` has the state `labels[j][codes[i, j]]` in column `j`, and the value `values[i]`.
 
@@ -36,6 +36,12 @@ class Rows:
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.labels))
+
+    @cached_property
+    def weight_range(self) -> list[float]:
+        """The least and greatest positive value, and the same for the defaults."""
+        listed = [found for found in (self.values, self.defaults) if found is not None and found.any()]
+        return [end for found in listed for end in (found[found > 0].min(), found.max())]
 
     def key(self, row: int) -> tuple[State, ...]:
         return tuple(labels[code] for labels, code in zip(self.labels, self.codes[row].tolist()))

@@ -22,6 +22,8 @@ class Tuning:
     """Steps that join no more rows than this share a statement with the others of their level."""
     levels: int = 256
     """The most levels of small steps that one recursive statement runs. At 1 nothing recurses."""
+    nesting: int = 16
+    """The most large steps that one statement runs, each a subquery of the next. At 1 nothing nests."""
     list_rows: float = 2e6
     """A batch that joins no more rows than this may gather them in lists, which cannot spill."""
     max_lanes: int = 128

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from math import prod
+from math import inf, prod
 
 import numpy as np
 
@@ -72,6 +72,11 @@ class Network:
     def cells(self, scope: Iterable[int]) -> float:
         """The size of a dense table on the scope."""
         return prod(map(self.sizes.__getitem__, scope))
+
+    def most_rows(self, scope: Iterable[int]) -> float:
+        """A sure bound. A table that is read in place may have rows on states that were ruled out."""
+        domains = [self.domains[variable] for variable in scope]
+        return prod(float(domain.size) if domain.coded else inf for domain in domains)
 
     def states_of(self, variable: int) -> Leaf:
         """A leaf that is one on each state of the variable."""

@@ -1,5 +1,6 @@
 """The sequence of statements that runs a DAG of steps, and what it needs."""
 
+import heapq
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,10 +8,11 @@ from functools import cached_property
 
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Network
-from sqlve.planning.steps import Relation, Step
+from sqlve.planning.steps import Leaf, Pick, Relation, Step
 
 BYTES_PER_ROW = 12
 RESCANNED_ROWS = 150_000
+NESTED_ROWS = 250_000  # a larger message gains little, and its hash table lasts as long as the statement
 
 
 @dataclass
@@ -63,6 +65,61 @@ def schedule(steps: Sequence[Step], network: Network, tuning: Tuning) -> list[St
                 statements.append(Statement([batch], small=level != after_levels))
                 last, rows = kind, added
     return statements
+
+
+class Queue:
+    """The statements whose inputs have been computed, by their place in the schedule."""
+
+    def __init__(self, statements: Sequence[Statement]) -> None:
+        maker: dict[Relation, int] = {
+            step: index for index, statement in enumerate(statements) for step in statement.steps
+        }
+        self._readers: list[list[int]] = [[] for _ in statements]
+        self._lacks: list[int] = []
+        for index, statement in enumerate(statements):
+            made_by = {maker.get(need, index) for step in statement.steps for need in step.needs} - {index}
+            self._lacks.append(len(made_by))
+            for earlier in made_by:
+                self._readers[earlier].append(index)
+        self.ready = [index for index, lacks in enumerate(self._lacks) if not lacks]
+        self.first_waiting = 0
+        self._started: set[int] = set()
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether the next statement passes none that still waits."""
+        return self.ready[0] == self.first_waiting
+
+    def pop(self) -> int:
+        self._started.add(index := heapq.heappop(self.ready))
+        while self.first_waiting in self._started:
+            self.first_waiting += 1
+        return index
+
+    def finish(self, index: int) -> None:
+        for reader in self._readers[index]:
+            self._lacks[reader] -= 1
+            if not self._lacks[reader]:
+                heapq.heappush(self.ready, reader)
+
+
+def nestable(steps: Sequence[Step], kept: Collection[Relation], network: Network) -> dict[Relation, Step]:
+    """The messages that need no table, each with its only reader.
+
+    That reader joins the message with a factor about as large or larger, so the engine hashes the
+    message in any case. Between two messages it would have to guess which is smaller.
+    """
+    uses = Counter(need for step in steps for need in step.needs)
+    found: dict[Relation, Step] = {}
+    for reader in steps:
+        if len(reader.needs) != 2 or len(reader.inputs) != 2 or isinstance(reader, Pick):
+            continue
+        for message, factor in reader.inputs, reader.inputs[::-1]:
+            if isinstance(factor, Leaf) and factor.in_place and not factor.is_filter:
+                is_small = network.most_rows(message.scope) <= min(2 * factor.rows, NESTED_ROWS)
+                if isinstance(message, Step) and is_small and uses[message] == 1 and message not in kept:
+                    found[message] = reader
+    return found
 
 
 def peak_bytes(statements: Sequence[Statement], kept: Collection[Relation]) -> float:

@@ -88,7 +88,8 @@ class Elimination:
         network, phases = self.network, self.phases
         first = self.inner or self.ops
         ears, rest = orders.remove_ears([leaf.scope for leaf in self.leaves], first.__contains__)
-        graph, random = orders.primal_graph(rest), Random(0)
+        graph = orders.primal_graph(rest) if len(ears) < len(self.ops) else {}
+        random = Random(0)
 
         def attempt(heuristic: str, noise: Random | None = None) -> tuple[float, list[int], Relation]:
             order = ears + orders.heuristic_order(heuristic, graph, network.sizes, phases, noise)

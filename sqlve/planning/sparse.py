@@ -1,11 +1,12 @@
-"""Plans that count on absent rows: semi-joins, and a sweep for models too wide for any dense table."""
+"""Plans for tables with many rows absent: semi-joins, streamed totals, and a sweep for very wide models."""
 
 import heapq
 from collections import Counter
 
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Network
-from sqlve.planning.steps import Op, Relation, Step, postorder, steps_of
+from sqlve.planning.steps import Leaf, Op, Relation, Step, postorder, steps_of
+from sqlve.planning.trees import is_plain_join
 
 SELECTIVE = 1 / 4
 BUNDLE_CELLS = 1024
@@ -22,6 +23,21 @@ def add_semi_joins(root: Relation, network: Network, tuning: Tuning) -> None:
         shared = small.scope & large.scope
         if isinstance(large, Step) and large in costly and shared:
             large.within = small if small.rows < SELECTIVE * min(network.cells(shared), large.rows) else None
+
+
+def streamed_total(root: Relation, network: Network) -> Relation:
+    """The same total, with the largest table joined as it is scanned. Grouping it costs four times that."""
+    if root.scope or not isinstance(root, Step) or not is_plain_join(root, root.op):
+        return root
+    for summed, other in root.inputs, root.inputs[::-1]:
+        if isinstance(summed, Step) and summed.op is root.op and len(summed.inputs) == 1:
+            (table,) = summed.inputs
+            is_largest = table.rows >= max(leaf.rows for leaf in postorder([other]))
+            if isinstance(table, Leaf) and table.in_place and is_largest:
+                shared = other.scope & summed.scope
+                rest = other if shared == other.scope else network.step(root.op, (other,), shared)
+                return network.step(root.op, (table, rest), root.scope)
+    return root
 
 
 def sweep(network: Network, keep: frozenset[int], op: Op) -> Relation:
