@@ -26,6 +26,10 @@ LAYOUTS = {
     "labels": {"encode_rows": 0},
     "untabulated": {"tabulate_cells": 0},
     "unsliced": {"slice_rows": 0},
+    "nested": {"slice_rows": 0, "small_work": 0, "max_lanes": 1},
+    "strides": {"stride_steps": 2},
+    "mixed strides": {"stride_steps": 2, "word_bits": 3, "small_work": 6, "walk_columns": 0},
+    "left behind": {"encode_rows": 0, "word_bits": 3, "walk_columns": 0},
     "refined": {"search_share": 1e3},
 }
 HEURISTICS = ["min_fill", "weighted_min_fill", "min_neighbors", "min_weight", "max_cardinality"]

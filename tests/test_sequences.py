@@ -91,3 +91,18 @@ def test_no_step_forms_states_by_states(db):
 def test_bad_chains(arguments, message):
     with pytest.raises(sqlve.InputError, match=message):
         sqlve.chain({"src": ["a"], "dst": ["b"], "p": [1.0]}, *arguments)
+
+
+@pytest.mark.parametrize("spread", [1, 200])
+def test_the_steps_of_a_chain_share_statements(bench, spread):
+    """The second table has weights so far apart that a message has to be measured every few steps."""
+    weights = np.exp(spread * np.array([[0.0, -1.0], [-0.5, -0.25]]))
+    link = Factor.from_array({"a": (0, 1), "b": (0, 1)}, weights)
+    model, engine = sqlve.Model(link.on(f"x{t}", f"x{t + 1}") for t in range(64)), bench.tuned("nested")
+    before = engine.statements
+    found = sqlve.log_partition(model, engine=engine)
+    assert spread > 1 or engine.statements - before < 16
+    assert found == pytest.approx(math.log(np.linalg.matrix_power(weights, 64).sum()), abs=1e-9)
+    timings = sqlve.explain(model, "log_partition", engine=engine, analyze=True).timings
+    assert len(timings) >= 63
+    assert all(timing.seconds > 0 and timing.rows <= 2 for timing in timings)

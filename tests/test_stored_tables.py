@@ -3,7 +3,9 @@
 import math
 from datetime import date
 
+import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from bad_tables import each_bad_table
 from harness import close, tuples
@@ -165,3 +167,35 @@ def test_a_users_transaction_is_neither_joined_nor_ended(connection, weather, co
     assert connection.execute("FROM t").fetchall() == []
     with db or sqlve.connect(connection) as db:
         assert sqlve.count(weather, engine=db) == 4
+
+
+@pytest.mark.parametrize("column", ["x", "p"])
+@pytest.mark.parametrize("factor", [Factor.weights, Factor.costs])
+def test_a_nan_that_parquet_statistics_omit_is_found(db, tmp_path, column, factor):
+    def write(middle):
+        columns = {"x": [1.0, 2.0, 3.0], "p": [1.0, 2.0, 3.0]} | {column: [1.0, middle, 3.0]}
+        pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+
+    write(2.0)
+    db.connection.execute(f"CREATE VIEW seen AS FROM '{tmp_path}/t.parquet'")
+    for source in tmp_path / "t.parquet", "seen":
+        write(2.0)
+        model = Model([factor(source, ["x"], "p")])
+        script = sqlve.explain(model, "best", 1, engine=db).to_sql()
+        write(math.nan)
+        with pytest.raises(InputError, match="nan"):
+            sqlve.best(model, 1, engine=db)
+        with pytest.raises(duckdb.Error, match="sqlve: "):
+            db.connection.cursor().execute(script)
+
+
+def test_a_total_does_not_group_its_largest_table(db):
+    db.connection.execute("""
+        CREATE TABLE f AS SELECT i AS a, i % 50 AS b, 2 AS p FROM range(200000) t(i);
+        CREATE TABLE g AS SELECT i % 40 AS b, i AS c, 3 AS p FROM range(80000) t(i)
+    """)
+    model = Model([Factor.weights("f", ["a", "b"]), Factor.weights("g", ["b", "c"])])
+    assert sqlve.log_partition(model, engine=db) == pytest.approx(math.log(160_000 * 2 * 2000 * 3))
+    assert sqlve.count(model, engine=db) == 160_000 * 2000
+    timings = sqlve.explain(model, "log_partition", engine=db, analyze=True).timings
+    assert [timing.description for timing in timings] == ["eliminating c", "eliminating a, b"]

@@ -94,7 +94,7 @@ POSTGRES = Dialect(
         "ERROR": _FAILING_CAST,
         "EXP": "CASE WHEN $(0) < -708 THEN 0 ELSE EXP($0) END",  # underflow is an error
         "ISFINITE": "(ABS($0) < CAST('Infinity' AS DOUBLE PRECISION))",
-        "ISNAN": "($(0) = CAST('NaN' AS DOUBLE PRECISION))",
+        "ISINF": "(ABS($0) = CAST('Infinity' AS DOUBLE PRECISION))",
         "ROUND": "CAST(ROUND(CAST($0 AS NUMERIC), $1) AS DOUBLE PRECISION)",
         "LIST_EXTRACT": "($0)[$1]",
         "ARG_MIN": "(ARRAY_AGG($0 ORDER BY $1))[1]",
@@ -125,6 +125,7 @@ SPARK = Dialect(
     {
         "ERROR": "CAST(RAISE_ERROR($0) AS INT)",
         "ISFINITE": "(ABS($0) < CAST('Infinity' AS DOUBLE))",
+        "ISINF": "(ABS($0) = CAST('Infinity' AS DOUBLE))",
         "LIST_EXTRACT": "ELEMENT_AT($0, CAST($1 AS INT))",
         "ARG_MIN": "MIN_BY($0, $1)",
         "UNIFORM": "SHIFTRIGHTUNSIGNED(XXHASH64(CAST($0 AS BIGINT), $1), 11) / 9007199254740992e0",
@@ -154,6 +155,7 @@ TRINO = Dialect(
     {
         "ERROR": "CAST(FAIL($0) AS INTEGER)",
         "ISFINITE": "IS_FINITE($0)",
+        "ISINF": "IS_INFINITE($0)",
         "LIST_EXTRACT": "ELEMENT_AT($0, $1)",
         "UNIFORM": "BITWISE_RIGHT_SHIFT(FROM_BIG_ENDIAN_64(XXHASH64(TO_BIG_ENDIAN_64($(0) + $1))), 11)"
         " / 9007199254740992e0",
@@ -173,7 +175,7 @@ SNOWFLAKE = Dialect(
     {
         "ERROR": _FAILING_CAST,
         "ISFINITE": "(ABS(CAST($0 AS DOUBLE)) < CAST('inf' AS DOUBLE))",
-        "ISNAN": "($(0) = CAST('NaN' AS DOUBLE))",
+        "ISINF": "(ABS($0) = CAST('inf' AS DOUBLE))",
         "EXISTS": "((SELECT COUNT(*) FROM ($0)) > 0)",  # EXISTS is documented for WHERE alone
         "LIST_EXTRACT": "CAST(GET($0, $(1) - 1) AS DOUBLE)",
         "UNIFORM": "BITAND(HASH($0, $1), 9007199254740991) / CAST(9007199254740992 AS DOUBLE)",
@@ -195,6 +197,7 @@ BIGQUERY = Dialect(
     {
         "ERROR": "ERROR($0)",
         "ISFINITE": "(NOT IS_INF($0) AND NOT IS_NAN($0))",
+        "ISINF": "IS_INF($0)",
         "LIST_EXTRACT": "$0[ORDINAL($1)]",
         "UNIFORM": "(FARM_FINGERPRINT(CAST($(0) + $1 AS STRING)) >> 11) / 9007199254740992e0",
         "RANGE": "SELECT 10000 * i + j AS `range` FROM UNNEST(GENERATE_ARRAY(0, DIV($0, 10000))) AS i"

@@ -1,7 +1,7 @@
 """Where each variable goes in a table: a column of labels, a bit field of a key word, or the lanes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from sqlve.planning.steps import Scope, Step
 # Names that statements use beside the variables' own.
 RESERVED = (
     *("term", "top", "v", "p", "log_p", "cost", "n", "value", "present"),
-    *("regret", "draw", "low", "high", "mass", "reach"),
+    *("regret", "draw", "low", "high", "mass", "reach", "id", "earlier"),
 )
 
 OWN_WORD = 12  # a variable of more bits gets a word to itself, which engines join on twice as fast
@@ -65,11 +65,22 @@ class Layout:
             for variable in sorted(new):
                 while used.get(first, 0).bit_count() >= word_bits - 1:
                     first += 1
-                width = max(1, (network.domains[variable].size - 1).bit_length())
-                width = max(word_bits, width) if width > OWN_WORD else width
+                width = _width(network, variable, word_bits)
                 fields[variable] = placed = _first_fit(used, first, width, max(word_bits, width))
                 used[placed.word] = used.get(placed.word, 0) | placed.mask
         return cls(network, labelled, fields, words=1 + max((f.word for f in fields.values()), default=0))
+
+    @classmethod
+    def apart(cls, network: Network, variables: Iterable[int], word_bits: int) -> "Layout":
+        """No two variables share bits, and those that come one after another share a word."""
+        layout, word, shift = cls.packed(network, [], word_bits), 0, 0
+        for variable in dict.fromkeys(variables):
+            if variable not in layout.labelled:
+                width = _width(network, variable, word_bits)
+                word, shift = (word + 1, 0) if shift and shift + width > word_bits else (word, shift)
+                layout.fields[variable] = Field(word, shift, ((1 << width) - 1) << shift)
+                shift += width
+        return replace(layout, words=word + 1)
 
     def suits_any_order(self, steps: Iterable[Step], max_lanes: int) -> bool:
         """Whether all the steps' variables could meet: none share bits, and their lanes are few."""
@@ -136,6 +147,11 @@ class Layout:
             word: [sum(code << f.shift for code, f in zip(row, placed) if f.word == word) for row in rows]
             for word in self.masks(lanes)
         }
+
+
+def _width(network: Network, variable: int, word_bits: int) -> int:
+    width = max(1, (network.domains[variable].size - 1).bit_length())
+    return max(word_bits, width) if width > OWN_WORD else width
 
 
 def _first_fit(used: dict[int, int], word: int, width: int, word_bits: int) -> Field:

@@ -182,6 +182,13 @@ class Pool:
             ),
         )
 
+    def extensions(self, steps: Expr) -> exp.Select:
+        """The joins of the first batch of `steps`, with nothing marginalized."""
+        rows = self._joined(steps, literal(0), picking=False, restricting=False)
+        keys = {"f": column("f", "a")} | {f"k{word}": self._key(word) for word in self.words}
+        rows.set("expressions", select(keys | {"v": self._value()}).expressions)
+        return rows
+
     def _batch(self, steps: Expr, number: Expr, op: Op, few: bool) -> exp.Select:
         rows = self._joined(steps, number, picking=False, restricting=op is Op.RESTRICT)
         keys = {"f": column("f", "a")} | {

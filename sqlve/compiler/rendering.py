@@ -5,16 +5,31 @@ is rebuilt from the leaves up, because a node may be shared by several trees.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from math import isfinite
 from typing import Any
 
 import sqlglot
 from sqlglot import exp
 
 from sqlve.compiler.dialects import DUCKDB, Dialect
-from sqlve.compiler.syntax import MEANING, Expr, call, cast, column, literal, operand, over, select, source
+from sqlve.compiler.syntax import (
+    MEANING,
+    Expr,
+    call,
+    cast,
+    column,
+    double_text,
+    literal,
+    operand,
+    over,
+    select,
+    source,
+)
 from sqlve.compiler.wrapping import WIDTH, compacted
 from sqlve.errors import InputError
+from sqlve.model import State
 
 # Indenting must not reach into a user's query, or a name that has a line break. No valid text has this.
 _LINE_BREAK = "\ud800"
@@ -34,6 +49,23 @@ def render(tree: Expr, dialect: Dialect, pretty: bool = False) -> str:
     rewritten: Expr = _Rewriter(dialect, pretty).visit(tree)
     text = rewritten.sql(dialect.name, copy=False, pretty=pretty, max_text_width=WIDTH - 20)
     return (compacted(text) if pretty else text).replace(_LINE_BREAK, "\n")
+
+
+def further_rows(rows: Iterable[Iterable[State]], dialect: Dialect) -> Expr:
+    """Rows of VALUES after its first, as text. A node for each cell would take twenty times as long."""
+    rewriter = _Rewriter(dialect, pretty=False)
+    plain_doubles = dialect.double_literals or dialect.byte_order
+
+    @lru_cache(maxsize=None, typed=True)
+    def spelled(cell: State) -> str:
+        return rewriter.text(rewriter.later_cell(literal(cell)))
+
+    def text(cell: State) -> str:
+        return (
+            double_text(cell) if plain_doubles and type(cell) is float and isfinite(cell) else spelled(cell)
+        )
+
+    return exp.Var(this=",\n  ".join([f"({', '.join(map(text, row))})" for row in rows]))
 
 
 class _Rewriter:
@@ -85,7 +117,7 @@ class _Rewriter:
     def _verbatim(self, text: str) -> Expr:
         return exp.Var(this=text.replace("\n", _LINE_BREAK))
 
-    def _text(self, node: Expr) -> str:
+    def text(self, node: Expr) -> str:
         return self.generator.generate(node, copy=False)
 
     def _identifier(self, node: exp.Identifier, name: str) -> Expr:
@@ -108,7 +140,7 @@ class _Rewriter:
         if len(pieces) == 1:
             return exp.Literal(this=node.this, is_string=True)
         parts = [
-            f"CHR({ord(piece)})" if index % 2 else self._text(literal(piece))
+            f"CHR({ord(piece)})" if index % 2 else self.text(literal(piece))
             for index, piece in enumerate(pieces)
             if piece
         ]
@@ -136,16 +168,24 @@ class _Rewriter:
 
     def _values(self, node: exp.Values) -> Expr:
         """The first row gives each column its type and collation, so the others stay plain."""
-        rows = [[self.visit(cell) for cell in row.expressions] for row in node.expressions]
-        if self.dialect.byte_order:
-            rows[1:] = [[_plain_number(cell) for cell in row] for row in rows[1:]]
-            rows[0] = [self._collated(cell) if cell.is_string else cell for cell in rows[0]]
+        rows: list[Expr] = []
+        for row in node.expressions:
+            if isinstance(row, exp.Var):  # from `further_rows`
+                rows.append(row.copy())
+                continue
+            cells = [self.later_cell(cell) if rows else self.visit(cell) for cell in row.expressions]
+            cells = [self._collated(cell) if cell.is_string and not rows else cell for cell in cells]
+            rows.append(exp.Tuple(expressions=cells))
         alias = self.visit(node.args.get("alias"))
-        listed = exp.Values(expressions=[exp.Tuple(expressions=row) for row in rows], alias=alias)
+        listed = exp.Values(expressions=rows, alias=alias)
         if not self.pretty or not alias.name or self.dialect.name == "bigquery":  # which has no VALUES
             return listed
-        lines = ",\n".join(f"  {self._text(row)}" for row in listed.expressions)
-        return exp.Table(this=exp.Var(this=f"(VALUES\n{lines}\n) AS {self._text(alias)}"))
+        lines = ",\n".join(f"  {self.text(row)}" for row in listed.expressions)
+        return exp.Table(this=exp.Var(this=f"(VALUES\n{lines}\n) AS {self.text(alias)}"))
+
+    def later_cell(self, node: Expr) -> Expr:
+        cell: Expr = self.visit(node)
+        return _plain_number(cell) if self.dialect.byte_order else cell
 
     def _collated(self, text: Expr) -> Expr:
         if not self.dialect.byte_order:
@@ -160,7 +200,7 @@ class _Rewriter:
             return exp.Paren(this=self._collated(node)) if self.dialect.byte_order else node
         name = {"INT128": "HUGEINT", "TIMESTAMPNTZ": "TIMESTAMP"}.get(kind, kind)
         spelling = self.dialect.types.get(name, "HUGEINT" if name == "HUGEINT" else None)
-        return node if spelling is None else self._verbatim(f"CAST({self._text(node.this)} AS {spelling})")
+        return node if spelling is None else self._verbatim(f"CAST({self.text(node.this)} AS {spelling})")
 
     def _function(self, node: exp.Func) -> Expr:
         name, arguments = _name_and_arguments(node)
@@ -180,7 +220,7 @@ class _Rewriter:
         return node
 
     def _spelled(self, name: str, arguments: Sequence[Expr]) -> Expr:
-        texts = [self._text(argument) for argument in arguments]
+        texts = [self.text(argument) for argument in arguments]
 
         def put(found: re.Match[str]) -> str:
             index = int(found[1] or found[2])
@@ -211,10 +251,9 @@ class _Rewriter:
 def _name_and_arguments(function: exp.Func) -> tuple[str, list[Expr]]:
     if isinstance(function, exp.Anonymous):
         return function.name.upper(), list(function.expressions)
-    name = "ISNAN" if isinstance(function, exp.IsNan) else function.sql_name()
     given = [function.args.get(key) for key in function.arg_types]
     flat = [item for found in given for item in (found if isinstance(found, list) else [found])]
-    return name, [item for item in flat if isinstance(item, exp.Expr)]
+    return function.sql_name(), [item for item in flat if isinstance(item, exp.Expr)]
 
 
 def _as_table(query: Expr, alias: Expr | None) -> Expr:

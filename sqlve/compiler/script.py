@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from sqlve.compiler.exports import Definition, Export, Role
 from sqlve.compiler.layout import Layout
 from sqlve.compiler.lowering import Filter, lower_step
 from sqlve.compiler.numbers import Numbers
+from sqlve.compiler.rendering import further_rows
 from sqlve.compiler.run import Run
 from sqlve.compiler.sources import Check, Source, scan
 from sqlve.compiler.syntax import (
@@ -37,6 +38,7 @@ from sqlve.model import Kind, Rows, Stored
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step, postorder
 
+FEW_VALUES = 8
 UNITED_AT_ONCE = 32  # Trino and BigQuery limit the parts of a statement
 _VERBS = {Op.SUM: "sum out", Op.MAX: "maximize over", Op.MIN: "minimize over"}
 
@@ -221,7 +223,10 @@ class Script(Catalog):
 
     def upload(self, data: Mapping[str, Any], name: str | None) -> Expr:
         cells = [found.tolist() if isinstance(found, np.ndarray) else found for found in data.values()]
-        rows = values(list(data), zip(*cells))
+        is_long = len(cells[0]) > FEW_VALUES and self.dialect.name != "bigquery"  # which has no VALUES
+        rows = values(list(data), islice(zip(*cells), 1 if is_long else None))
+        if is_long:
+            rows.append("expressions", further_rows(islice(zip(*cells), 1, None), self.dialect))
         if not cells[0]:
             kinds = {
                 key: "INT" if isinstance(found, np.ndarray) else "VARCHAR" for key, found in data.items()

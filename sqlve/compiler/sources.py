@@ -113,7 +113,7 @@ class Source(Bound):
         conditions = []
         if self.keys:
             missing = [
-                fill("COALESCE(ISNAN(:c), TRUE)" if kind == "float" else ":c IS NULL", c=column(name))
+                any_of([fill(":c IS NULL", c=column(name)), *([_is_nan(name)] if kind == "float" else [])])
                 for name, kind in zip(self.names, self.families)
             ]
             conditions.append((Fault.NULL_KEY, any_of(missing)))
@@ -129,11 +129,10 @@ class Source(Bound):
         least = "MIN(NULLIF(v, 0))" if self.factor.kind is Kind.WEIGHTS else "MIN(v)"
         # Plain aggregates take a third of the time of the rows' own checks.
         bad = [fill("COUNT(:c) < COUNT(*)", c=column(name)) for name in [*self.names, "v"]]
-        # NaN is the greatest double. A bare MAX may come from a Parquet file's statistics, which omit it.
         floats = [name for name, kind in zip(self.names, self.families) if kind == "float"]
-        bad += [fill("ISNAN(MAX(ABS(:c)))", c=column(name)) for name in floats]
+        bad += [call("BOOL_OR", _is_nan(name)) for name in floats]
         if self.value is not None and self.decimals is None:
-            bad.append(fill("NOT ISFINITE(MAX(ABS(v)))"))
+            bad.append(fill("NOT BOOL_AND(ISFINITE(v))"))
         if self.factor.kind is Kind.WEIGHTS:
             bad.append(fill(f"{least} < 0"))
         outputs = {"n": fill("COUNT(*)"), "least": fill(least), "most": fill("MAX(v)"), "bad": any_of(bad)}
@@ -256,6 +255,11 @@ class Source(Bound):
                 outputs["d"] = fill("t.d / s.total")
         drops_zeros = self.factor.kind is Kind.WEIGHTS and not self.factor.has_default
         return select(outputs, listed, joins=joins, where=[fill("t.v > 0")] if drops_zeros else [])
+
+
+def _is_nan(name: str) -> Expr:
+    """DuckDB answers ISNAN and MAX from a Parquet file's statistics, which leave NaN out."""
+    return fill("NOT ISFINITE(:c) AND NOT :infinite", c=column(name), infinite=call("ISINF", column(name)))
 
 
 def open_states(parts: list[Expr], coded: bool) -> exp.Select:

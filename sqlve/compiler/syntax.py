@@ -106,10 +106,13 @@ def literal(value: State) -> Expr:
     if isinstance(value, float) and value - value != 0:
         return cast(literal(str(value).replace("inf", "Infinity")), "DOUBLE")
     text = f"{value:f}" if isinstance(value, Decimal) else repr(value)
-    if isinstance(value, float) and "e" not in text:
-        text += "e0"
+    text = double_text(value) if isinstance(value, float) else text
     number = exp.Literal(this=text.lstrip("-"), is_string=False)
     return exp.Neg(this=number) if text.startswith("-") else number
+
+
+def double_text(value: float) -> str:
+    return text if "e" in (text := repr(value)) else f"{text}e0"
 
 
 def cast(value: Expr, kind: str) -> Expr:

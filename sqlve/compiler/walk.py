@@ -5,187 +5,81 @@ to a solution, so nothing is ever taken back.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from math import ceil, log2
-from random import Random
-
-from sqlglot import exp
+from dataclasses import replace
 
 from sqlve.compiler.layout import Layout
 from sqlve.compiler.lowering import extensions
+from sqlve.compiler.policies import FEW_ROWS, Enumerate
 from sqlve.compiler.run import Run
-from sqlve.compiler.syntax import (
-    Expr,
-    call,
-    column,
-    columns,
-    descending,
-    equal,
-    fill,
-    join,
-    literal,
-    over,
-    select,
-    uniform,
-)
+from sqlve.compiler.strides import Strides
+from sqlve.compiler.syntax import Expr, call, column, columns, equal, fill, join, over, select
 from sqlve.compiler.views import UNIT, View, keys_of
 from sqlve.errors import listing
-from sqlve.planning.steps import Op, Scope, Step
-
-FEW_ROWS = 20_000  # a step that joins more is first cut to the keys that the assignments reach
-MOST_SLOTS = 2048
-
-
-@dataclass
-class Enumerate:
-    """Keep every extension, or the first `limit`."""
-
-    limit: int | None
-
-    def block_cells(self) -> float:
-        """How large a step may grow by merging. It then saves statements, but has more alternatives."""
-        return 1024 if self.limit is None else min(1024, 200_000 / max(self.limit, 1))
-
-    def start(self, run: Run) -> exp.Select:
-        return select({"present": literal(1)})
-
-    def annotate(
-        self, rows: Expr, keys: dict[str, Expr], value: Expr, given: list[Expr], op: Op
-    ) -> exp.Select:
-        """The extensions, with what `extend` needs. Those with the same `given` keys are alternatives."""
-        return select(keys, rows)
-
-    def indexed(self, rows: Expr, step: Step) -> Expr | None:
-        """The annotated extensions in a form that is worth a table of its own, if there is one."""
-        return None
-
-    def extend(
-        self, keys: dict[str, Expr], so_far: Expr, rows: Expr, on: list[Expr], step: Step
-    ) -> exp.Select:
-        order = [] if self.limit is None else [literal(index + 1) for index in range(len(keys))]
-        return select(keys, so_far, "a", [join(rows, "b", on)], order=order, limit=self.limit)
-
-
-@dataclass
-class Rank(Enumerate):
-    """Keep the `limit` best. An assignment's regret is how far its best completion is from the optimum."""
-
-    def start(self, run: Run) -> exp.Select:
-        return select({"regret": run.numbers.one()})
-
-    def annotate(
-        self, rows: Expr, keys: dict[str, Expr], value: Expr, given: list[Expr], op: Op
-    ) -> exp.Select:
-        return select(
-            {**keys, "regret": fill("ABS(:v - :top)", v=value, top=over(call(op.name, value), given))}, rows
-        )
-
-    def extend(
-        self, keys: dict[str, Expr], so_far: Expr, rows: Expr, on: list[Expr], step: Step
-    ) -> exp.Select:
-        regret = fill("a.regret + b.regret")
-        order = [call("ROUND", regret, literal(12)), *(literal(index + 1) for index in range(len(keys)))]
-        return select(
-            {**keys, "regret": regret}, so_far, "a", [join(rows, "b", on)], order=order, limit=self.limit
-        )
-
-
-@dataclass
-class Choose(Enumerate):
-    """Extend each assignment by its best row alone."""
-
-    def annotate(
-        self, rows: Expr, keys: dict[str, Expr], value: Expr, given: list[Expr], op: Op
-    ) -> exp.Select:
-        order = [descending(call("ROUND", value, literal(12))), *keys.values()]
-        ranked = select({**keys, "term": over(call("ROW_NUMBER"), given, order)}, rows)
-        return select(columns(keys, "t"), ranked, where=[fill("t.term = 1")])
-
-
-@dataclass
-class Draw(Enumerate):
-    """Extend each of `limit` draws by one row, with its probability."""
-
-    random: Random
-
-    def block_cells(self) -> float:
-        return min(max((self.limit or 0) / 64, 512), 8192)
-
-    def start(self, run: Run) -> exp.Select:
-        return select({"draw": column("range")}, exp.Table(this=call("RANGE", literal(self.limit))))
-
-    def annotate(
-        self, rows: Expr, keys: dict[str, Expr], value: Expr, given: list[Expr], op: Op
-    ) -> exp.Select:
-        """The alternatives cut the unit interval into pieces from `low` to `high`."""
-        same, order = columns(keys, "t"), list(columns(keys, "t").values())
-        mass = fill("EXP(:v - :top)", v=value, top=over(call("MAX", value), given))
-        weighed = select({**keys, "mass": mass}, rows)
-        # Whole numbers add up exactly, so the pieces neither overlap nor change places.
-        total = over(fill("SUM(t.mass)"), given)
-        units = select(
-            {**same, "mass": fill("FLOOR(t.mass * (:all / :total))", all=2.0**52, total=total)}, weighed
-        )
-        upto = over(fill("SUM(t.mass)"), given, order)
-        ends = {
-            "low": fill("(:upto - t.mass) / :total", upto=upto, total=total),
-            "high": fill(":upto / :total", upto=upto, total=total),
-        }
-        return select({**same, **ends}, units, where=[fill("t.mass > 0")])
-
-    def _slots(self, step: Step) -> int:
-        alternatives = step.work / max(step.rows, 1)
-        pays = alternatives > 4 and step.work <= min((self.limit or 0) / 8, FEW_ROWS)
-        return min(1 << ceil(log2(2 * alternatives)), MOST_SLOTS) if pays else 0
-
-    def indexed(self, rows: Expr, step: Step) -> Expr | None:
-        return _in_slots(rows, slots) if (slots := self._slots(step)) else None
-
-    def extend(
-        self, keys: dict[str, Expr], so_far: Expr, rows: Expr, on: list[Expr], step: Step
-    ) -> exp.Select:
-        # A hash of the draw's number gives the same sample however threads share the rows.
-        reach = uniform(column("draw", "a"), self.random.getrandbits(62))
-        draws = fill("SELECT a.*, :reach AS reach FROM :so_far AS a", reach=reach, so_far=so_far)
-        on, alternatives = [*on, fill("a.reach >= b.low")], step.work / max(step.rows, 1)
-        if slots := self._slots(step):
-            on.append(fill("CAST(FLOOR(a.reach * :slots) AS BIGINT) = b.slot", slots=slots))
-            matched = join(rows, "b", [*on, fill("a.reach < b.high")])
-        elif alternatives <= 64:
-            matched = join(rows, "b", [*on, fill("a.reach < b.high")])
-        else:  # with many alternatives, sorting beats trying each
-            matched = join(rows, "b", on)
-            matched.set("method", "ASOF")
-        return select({**keys, "draw": column("draw", "a")}, draws, "a", [matched])
-
-
-def _in_slots(pieces: Expr, slots: int) -> Expr:
-    """Each piece under every one of some equal slots that it touches, so that a draw tries about two."""
-    touches = [
-        fill(text, slots=slots) for text in ("s.range + 1 > t.low * :slots", "s.range < t.high * :slots")
-    ]
-    query = select({}, pieces, joins=[join(exp.Table(this=call("RANGE", literal(slots))), "s", touches)])
-    query.append("expressions", exp.alias_(column("range", "s"), "slot"))
-    return query
+from sqlve.planning.costs import Tuning
+from sqlve.planning.steps import Scope, Step
+from sqlve.planning.trees import MAX_JOIN
 
 
 def walk(
-    run: Run, steps: Sequence[Step], policy: Enumerate, word_bits: int, start: View | None = None
+    run: Run,
+    steps: Sequence[Step],
+    policy: Enumerate,
+    tuning: Tuning,
+    start: View | None = None,
+    strides: Strides | None = None,
 ) -> tuple[View, Layout]:
     """The finished assignments, and their layout. Unlike a plan's, it has room for all variables at once."""
-    layout = run.layout
-    known: Scope = frozenset() if start is None else start.scope
-    everything = known.union(*(step.cluster for step in steps))
-    whole = Layout.packed(run.network, [everything], word_bits) if layout.fields else layout
-    first = policy.start(run) if start is None else _repacked(start, layout, whole, {}).query
-    so_far = View(run.store(first, "walk", "Start with nothing chosen"), known, UNIT, 1)
-    for step in steps:
+    groups = [[step] for step in steps] if strides is None else strides.groups
+    whole = run.layout
+    if whole.fields:
+        assigned = (v for group in groups for step in group for v in sorted(step.cluster))
+        whole = Layout.apart(run.network, [*(start.scope if start else ()), *assigned], tuning.word_bits)
+    last_use = {v: index for index, group in enumerate(groups) for step in group for v in step.scope}
+    walker = _Walker(run, policy, whole, start)
+    for index, group in enumerate(groups):
+        live = frozenset(v for v in walker.so_far.scope if last_use.get(v, -1) >= index)
+        if strides is not None and len(group) > 1:
+            walker.stride(strides, group, live)
+            continue
+        if len(walker.keys(walker.so_far.scope - live)) > tuning.walk_columns:
+            walker.set_aside(live)
+        walker.step(group[0])
+    return walker.finish(), whole
+
+
+class _Walker:
+    """Carrying every variable through every step would cost the square of their number.
+
+    So the assignments are set aside now and then, each with an `id`, and go on with the variables
+    that later steps read. Their column `earlier` names the row that has the rest.
+    """
+
+    def __init__(self, run: Run, policy: Enumerate, whole: Layout, start: View | None) -> None:
+        self.run, self.policy, self.whole = run, policy, whole
+        first = policy.start(run) if start is None else _repacked(start, run.layout, whole, {}).query
+        self.table: Expr | None = run.store(first, "walk", "Start with nothing chosen")
+        self.so_far = View(self.table, frozenset() if start is None else start.scope, UNIT, 1)
+        self.aside: list[View] = []
+
+    def keys(self, scope: Scope, alias: str = "t") -> dict[str, Expr]:
+        return self.whole.keys(scope, [(alias, self.so_far.scope)])
+
+    def _link(self, alias: str) -> dict[str, Expr]:
+        return columns(["earlier"] if self.aside else [], alias)
+
+    def _advance(self, query: Expr, scope: Scope, comment: str, spent: Sequence[Expr] = ()) -> None:
+        table = self.run.store(query, "walk", comment)
+        self.run.discard([*spent] if self.table is None else [self.table, *spent])
+        self.table, self.so_far = table, View(table, scope, UNIT, 1)
+
+    def step(self, step: Step) -> None:
+        run, policy, whole, so_far = self.run, self.policy, self.whole, self.so_far
         rows = _extensions(run, step, so_far, whole)
         alternatives = list(whole.keys(step.scope, [("t", step.cluster)]).values())
         annotated: Expr = policy.annotate(
-            rows.query, keys_of(rows, whole), column(layout.value, "t"), alternatives, step.op
+            rows.query, keys_of(rows, whole), column(run.layout.value, "t"), alternatives, step.op
         )
-        spent = [so_far.query]
+        spent = []
         if (indexed := policy.indexed(annotated, step)) is not None:
             # Stored, since an engine that overestimates it would hash the assignments instead.
             spent.append(annotated := run.store(indexed, "pieces", "Index the alternatives"))
@@ -193,11 +87,36 @@ def walk(
         ours, theirs = (whole.keys(step.scope, [source]) for source in sources)
         scope = so_far.scope | step.cluster
         on = [equal(ours[name], theirs[name]) for name in ours]
-        query = policy.extend(whole.keys(scope, sources), so_far.query, annotated, on, step)
-        extended = run.store(query, "walk", f"Assign {listing(run.network.named(step.cluster - step.scope))}")
-        run.discard(spent)
-        so_far = View(extended, scope, UNIT, 1)
-    return so_far, whole
+        query = policy.extend(self._link("a") | whole.keys(scope, sources), so_far.query, annotated, on, step)
+        self._advance(query, scope, f"Assign {listing(run.network.named(step.cluster - step.scope))}", spent)
+
+    def stride(self, strides: Strides, steps: Sequence[Step], live: Scope) -> None:
+        self.set_aside(live)
+        query, scope = strides.query(steps, self.so_far, self.whole)
+        self._advance(query, scope, f"Assign {len(scope) - len(live):,} variables")
+
+    def set_aside(self, live: Scope) -> None:
+        scope, carried = self.so_far.scope, columns(self.policy.carried, "t")
+        outputs = self._link("t") | self.keys(scope) | carried
+        number = over(call("ROW_NUMBER"), order=list(outputs.values())) if outputs else fill("1")
+        self._advance(select(outputs | {"id": number}, self.so_far.query), scope, "Number the assignments")
+        self.aside.append(self.so_far)
+        rest = select({"earlier": column("id", "t")} | self.keys(live) | carried, self.so_far.query)
+        self.table, self.so_far = None, View(rest, live, UNIT, 1)
+
+    def finish(self) -> View:
+        while self.aside:
+            parts = [self.aside.pop() for _ in range(min(len(self.aside), MAX_JOIN - 1))]
+            sources = [(f"t{index}", view.scope) for index, view in enumerate([self.so_far, *parts])]
+            joins = [
+                join(part.query, alias, [equal(column("id", alias), column("earlier", later))])
+                for part, (alias, _), (later, _) in zip(parts, sources[1:], sources)
+            ]
+            scope = self.so_far.scope.union(*(part.scope for part in parts))
+            outputs = self._link(sources[-1][0]) | self.whole.keys(scope, sources)
+            query = select(outputs | columns(self.policy.carried, "t0"), self.so_far.query, "t0", joins)
+            self._advance(query, scope, "Fetch the earlier choices", [part.query for part in parts])
+        return self.so_far
 
 
 def _extensions(run: Run, step: Step, so_far: View, whole: Layout) -> View:

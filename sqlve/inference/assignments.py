@@ -1,30 +1,22 @@
-"""The questions that walk back down the tree for assignments."""
+"""The questions that decode one best assignment."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import exp as e_to
-from math import log
 
-from sqlglot import exp
-
-from sqlve.compiler import answers, walk
+from sqlve.compiler import answers
 from sqlve.compiler.answers import Reading
-from sqlve.compiler.lowering import state_order
 from sqlve.compiler.run import Run
 from sqlve.compiler.semirings import Weights
 from sqlve.compiler.syntax import Expr, cast, column, columns, fill, literal, select
-from sqlve.errors import InputError, TooLarge
 from sqlve.inference.binding import Binding
 from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Task
-from sqlve.inference.questions import Question, Solved, TableQuestion, need_costs, need_weights
+from sqlve.inference.questions import Question, Solved, need_costs, need_weights
 from sqlve.model import Model, State
 from sqlve.model.rows import Number
-from sqlve.model.variable import plain, state_text
-from sqlve.planning.blocks import blocks
-from sqlve.planning.costs import Tuning
+from sqlve.model.variable import state_text
 from sqlve.planning.passes import decode
-from sqlve.planning.steps import Op, Pick, Relation, Step
+from sqlve.planning.steps import Op, Pick, Relation
 
 
 @dataclass(frozen=True)
@@ -52,7 +44,7 @@ class Decoding(Question):
     def _picks(self, run: Run, root: Relation) -> tuple[list[int], list[Pick]]:
         picks = decode(root, self.task.op)
         run.compute([root, *picks])
-        _require(run, root, self.model, self.task)
+        require_assignment(run, root, self.model, self.task)
         return self.model.positions(self.variables), picks
 
     def answer(self, problems: Sequence[Solved]) -> Expr:
@@ -103,7 +95,7 @@ class Decoding(Question):
 _ASSIGNMENT = {"position": "INT", "variable": "VARCHAR", "state": "VARCHAR"}
 
 
-def _require(run: Run, root: Relation, model: Model, task: Task) -> None:
+def require_assignment(run: Run, root: Relation, model: Model, task: Task) -> None:
     """Fail unless there is an assignment, and it is under the model's bound."""
     rows = run.rows(root).query
     if task.honours_bound and model.upper_bound is not None:
@@ -146,79 +138,3 @@ class Minimize(Decoding):
 
 class Maximize(Minimize):
     op = Op.MAX
-
-
-class Walking(TableQuestion):
-    """Many assignments of all the variables."""
-
-    policy: walk.Enumerate
-    reading: Reading | None = None
-
-    def answer(self, problems: Sequence[Solved]) -> Expr:
-        ((run, root),) = problems
-        steps = self.steps(run, root)
-        run.compute([root, *(relation for step in steps for relation in step.inputs)])
-        _require(run, root, self.model, self.task)
-        if isinstance(run, LiveRun):
-            self._check_size(run, root)
-        tuning = run.tuning if isinstance(run, LiveRun) else Tuning()
-        rows, layout = walk.walk(run, steps, self.policy, tuning.word_bits)
-        outputs, joins = answers.labelled(run, rows, layout, self.columns(run))
-        query = select(outputs, rows.query, joins=joins, limit=self.policy.limit)
-        return self.finish(query, run, root, state_order(rows.scope, layout, "t"))
-
-    def block_cells(self, run: Run) -> float:
-        """A script keeps a step for each bucket, for its reader's sake."""
-        return self.policy.block_cells() if isinstance(run, LiveRun) else 0
-
-    def steps(self, run: Run, root: Relation) -> list[Step]:
-        return blocks(root, run.network, self.block_cells(run))
-
-    def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
-        return query
-
-    def _check_size(self, run: LiveRun, root: Relation) -> None:
-        rows = float("inf") if self.policy.limit is None else float(self.policy.limit)
-        if isinstance(self, Solutions):
-            rows = min(rows, e_to(min(run.value(run.rows(root).query), log(1e300))))
-        cells = rows * len(self.variables)
-        if not isinstance(self, Best) and (cells > run.engine.max_work or 8 * cells > run.engine.max_disk):
-            raise TooLarge(
-                f"the answer has about {rows:.1e} rows of {len(self.variables)} variables; ask for fewer",
-                self.variables,
-            )
-
-
-def how_many(value: object, name: str) -> int:
-    number = plain(value)
-    if isinstance(number, bool) or not isinstance(number, int) or not 0 <= number < 2**62:
-        raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")
-    return number
-
-
-class Solutions(Walking):
-    def __init__(self, model: Model, limit: int | None = None) -> None:
-        super().__init__(model)
-        self.variables = tuple(model.variables)
-        self.task = Task(Op.SUM, Weights(), weighted=False)  # the sum tells how many rows to expect
-        self.policy = walk.Enumerate(None if limit is None else how_many(limit, "limit"))
-
-
-class Best(Walking):
-    def __init__(self, model: Model, k: int) -> None:
-        super().__init__(model)
-        self.variables, self.policy = tuple(model.variables), walk.Rank(how_many(k, "k"))
-        self.reading = Reading.COST if model.has_costs else Reading.LOG_VALUE
-        self.task = Task(Op.MIN, None, honours_bound=True) if model.has_costs else Task(Op.MAX, Weights())
-
-    def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
-        assert self.reading is not None
-        best = answers.scalar(run.rows(root), run.layout, literal(None))
-        value = fill(":best + t.regret" if self.model.has_costs else ":best - t.regret", best=best)
-        query.append("expressions", exp.alias_(value, self.reading.value))
-        query.set("order", exp.Order(expressions=[fill("ROUND(t.regret, 12)"), *by_state]))
-        if self.model.upper_bound is not None:
-            query.set(
-                "where", exp.Where(this=fill(":v < :bound", v=value, bound=literal(self.model.upper_bound)))
-            )
-        return query

@@ -111,9 +111,7 @@ class Dispatch:
         pool, statements = self.pool, self.statements
         leaves = [leaf for leaf in self.relations if isinstance(leaf, Leaf) and not leaf.in_place]
         pool.load([leaf for leaf in leaves if pool.can_hold(leaf.scope)])
-        pool.copy_shared(need for need in self.wanted if need not in pool.number)
-        for need in [need for need in self.wanted if need not in pool.number and need not in self.large]:
-            pool.add(need, self.known.view(need), "loading a table")
+        pool.bring([need for need in self.wanted if need not in self.large], self.known.view)
         pool.enrol(step for s in statements for step in s.steps if s.small or step in self.pooled)
         levels = [level for statement in statements if statement.small for level in statement.levels]
         return [self.scratch.upload(steps_table(levels, pool.number, pool.layout))] if levels else []

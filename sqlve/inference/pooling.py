@@ -1,6 +1,6 @@
 """The table in the engine that all small relations share."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 
@@ -63,7 +63,14 @@ class LivePool(Pool):
             self.enrol([relation])
         return self.scratch.append(self.cells, self.rows_of(self.number[relation], view), step)
 
-    def copy_shared(self, relations: Iterable[Relation]) -> None:
+    def bring(self, relations: Collection[Relation], view: Callable[[Relation], View]) -> None:
+        """Copy in those of some leaves and computed relations that are not here yet."""
+        self._copy_shared(relation for relation in relations if relation not in self.number)
+        for relation in relations:
+            if relation not in self.number:
+                self.add(relation, view(relation), "loading a table")
+
+    def _copy_shared(self, relations: Iterable[Relation]) -> None:
         """Bring in the leaves that read one table in the same way, with a statement for each table."""
         network = self.layout.network
         groups: dict[object, list[Leaf]] = {}

@@ -6,16 +6,16 @@ from random import Random
 
 from sqlglot import exp
 
-from sqlve.compiler import walk
 from sqlve.compiler.dialects import DUCKDB
 from sqlve.compiler.layout import Layout
+from sqlve.compiler.policies import Draw
 from sqlve.compiler.run import Run
 from sqlve.compiler.semirings import Weights
 from sqlve.compiler.syntax import Expr, column, select
-from sqlve.inference.assignments import Walking, how_many
 from sqlve.inference.binding import Binding
 from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Order, Problem, Task, ordered, simplified
+from sqlve.inference.walking import Walking, how_many
 from sqlve.model import Model
 from sqlve.model.evidence import Observation
 from sqlve.planning.blocks import ancestral_blocks, detach_descendants
@@ -41,7 +41,7 @@ class Sample(Walking):
         super().__init__(model)
         self.variables = tuple(model.variables)
         self.task = Task(Op.SUM, Weights(), weighted=not model.has_costs)
-        self.policy = walk.Draw(how_many(n, "n"), Random(None if seed is None else how_many(seed, "seed")))
+        self.policy = Draw(how_many(n, "n"), Random(None if seed is None else how_many(seed, "seed")))
 
     def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:
         elimination, arithmetic = simplified(binding, self.task, evidence)
@@ -64,9 +64,8 @@ class Sample(Walking):
             )
         ]
 
-    def steps(self, run: Run, root: Relation) -> list[Step]:
-        later = ancestral_blocks(self._descendants, run.network, self.block_cells(run))
-        return [*super().steps(run, root), *later]
+    def steps(self, run: Run, root: Relation, cells: float) -> list[Step]:
+        return [*super().steps(run, root, cells), *ancestral_blocks(self._descendants, run.network, cells)]
 
     def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
         rows, by_draw = query.args["from_"].this, [column("draw", "t")]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 from sqlve.compiler.semirings import Semiring
-from sqlve.inference import assignments, questions, sampling
+from sqlve.inference import assignments, questions, sampling, walking
 from sqlve.inference.asking import ask
 from sqlve.inference.assignments import MostProbable, Optimum
 from sqlve.inference.calibration import calibration
@@ -32,8 +32,8 @@ QUESTIONS: dict[str, Callable[..., questions.Question]] = {
     "marginal_map": assignments.MarginalMap,
     "minimize": assignments.Minimize,
     "maximize": assignments.Maximize,
-    "best": assignments.Best,
-    "solutions": assignments.Solutions,
+    "best": walking.Best,
+    "solutions": walking.Solutions,
     "sample": sampling.Sample,
 }
 
@@ -176,7 +176,7 @@ def best(
     >>> best(prices, 2).to_rows()
     [{'size': 'S', 'colour': 'red', 'cost': 3}, {'size': 'S', 'colour': 'blue', 'cost': 4}]
     """
-    return cast(Table, ask(assignments.Best(model, k), evidence, engine, order))
+    return cast(Table, ask(walking.Best(model, k), evidence, engine, order))
 
 
 def count(
@@ -224,7 +224,7 @@ def solutions(
     >>> solutions(unlike, evidence={"a": 1, "b": 3}).to_rows()
     [{'a': 1, 'b': 3, 'c': 2}]
     """
-    return cast(Table, ask(assignments.Solutions(model, limit), evidence, engine, order))
+    return cast(Table, ask(walking.Solutions(model, limit), evidence, engine, order))
 
 
 def sample(

@@ -11,8 +11,8 @@ import numpy as np
 from sqlve.compiler.syntax import Expr, all_of, fill, literal, select
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, TooLarge, listing, unknown
-from sqlve.inference.assignments import how_many
 from sqlve.inference.binding import Binding
+from sqlve.inference.walking import how_many
 from sqlve.learning import counting
 from sqlve.learning.batch import Batch
 from sqlve.learning.counting import GAP, Family, Tally

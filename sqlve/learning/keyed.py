@@ -7,8 +7,9 @@ evaluated once, and a chunk at a time, which bounds the size of every message.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from sqlve.compiler import answers, walk
+from sqlve.compiler import answers
 from sqlve.compiler.layout import Layout
+from sqlve.compiler.policies import Choose
 from sqlve.compiler.projections import code_column
 from sqlve.compiler.run import Run
 from sqlve.compiler.script import Script, ScriptRun
@@ -26,6 +27,7 @@ from sqlve.compiler.syntax import (
     union_all,
 )
 from sqlve.compiler.views import UNIT, View, converted
+from sqlve.compiler.walk import walk
 from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Problem, Task, ordered, pose
 from sqlve.learning.batch import Batch
@@ -150,8 +152,8 @@ class Keyed:
         """For each possible pattern, the labels of its best assignment."""
         steps = blocks(self.root, self.network, 0)
         run.compute([self.root, *(found for step in steps for found in step.inputs)])
-        word_bits = self.batch.binding.engine.tuning.word_bits
-        chosen, layout = walk.walk(run, steps, walk.Choose(None), word_bits, run.rows(self.root))
+        tuning = self.batch.binding.engine.tuning
+        chosen, layout = walk(run, steps, Choose(None), tuning, run.rows(self.root))
         cells, joins = answers.labelled(run, chosen, layout, {v: completion_column(v) for v in completed})
         joins.append(join(rows, "p", [equal(column("r", "p"), layout.cell(self.row, "t"))]))
         return select({"pattern": column("pattern", "p"), **cells}, chosen.query, joins=joins)

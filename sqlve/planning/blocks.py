@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from math import ceil
 
 from sqlve.model import Factor
 from sqlve.planning.network import Network
@@ -40,6 +41,27 @@ def blocks(root: Relation, network: Network, cells: float) -> list[Step]:
             found.append(top if merged == top.inputs else network.step(top.op, merged, top.scope))
         waiting += inputs
     return found
+
+
+def strides(steps: Sequence[Step], small: Collection[Step], fewest: int, most: int) -> list[list[Step]]:
+    """A walk's steps in groups: from `fewest` to `most` of the `small` ones, or else one alone."""
+    ready: dict[int, int] = {}
+    rounds: dict[tuple[int, bool], list[Step]] = {}
+    for step in steps:
+        round_, is_large = (
+            max([ready.get(variable, 0) for variable in step.scope], default=0),
+            step not in small,
+        )
+        ready |= dict.fromkeys(step.cluster - step.scope, round_ + is_large)
+        rounds.setdefault((round_, is_large), []).append(step)
+    groups: list[list[Step]] = []
+    for (_, is_large), found in sorted(rounds.items()):
+        if is_large or len(found) < fewest:
+            groups += [[step] for step in found]
+        else:
+            length = ceil(len(found) / ceil(len(found) / most))
+            groups += [found[start : start + length] for start in range(0, len(found), length)]
+    return groups
 
 
 def detach_descendants(network: Network, barren: Collection[int]) -> list[tuple[int, Leaf]]:

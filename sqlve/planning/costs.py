@@ -30,6 +30,10 @@ class Tuning:
     lane_price: float = 100e-6
     """Seconds to compile one product of lanes. At 0, variables become lanes wherever they fit."""
     word_bits: int = 62
+    walk_columns: int = 32
+    """A walk leaves behind the variables that no later step reads, once they take more columns than this."""
+    stride_steps: int = 12
+    """A walk runs so many small steps or more in one recursive statement."""
     encode_rows: int = 1 << 21
     """A stored table is given codes if it has no more rows than this for each factor that uses it."""
     tabulate_cells: int = 256
