@@ -5,11 +5,13 @@ Small relations share the table `cells(f, k0.., v)`, where `f` numbers the relat
 statement then runs all the steps of a batch.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlve.compiler.layout import Layout
@@ -261,35 +263,38 @@ def _has_ruled_out(scope: Scope, layout: Layout) -> bool:
 
 
 def steps_table(
-    batches: Sequence[Sequence[Step]], number: Mapping[Relation, int], layout: Layout
+    batches: Mapping[Step, int], number: Mapping[Relation, int], layout: Layout
 ) -> dict[str, Any]:
-    """The rows of `steps` for some levels."""
-    # All the words of a scope are kept in one Python integer, 64 bits each.
-    bits = {variable: field.mask << (64 * field.word) for variable, field in layout.fields.items()}
-    masks: dict[Relation, int] = {}
-
-    def mask(relation: Relation) -> int:
-        if relation not in masks:
-            masks[relation] = sum([bits[variable] for variable in relation.scope])
-        return masks[relation]
-
-    plain = []
-    wide: list[int] = []
-    for batch, steps in enumerate(batches):
-        for step in steps:
-            a, *rest = step.inputs
-            in_a, in_b = mask(a), mask(rest[0]) if rest else 0
-            given, fixed = ONE, 0
-            if isinstance(step, Pick) and step.given is not None:
-                given, fixed = number[step.given], sum([bits[variable] for variable in step.on])
-            plain.append((batch, number[step], number[a], number[rest[0]] if rest else ONE, given))
-            wide += (in_a & in_b, mask(step), in_a & fixed, in_b & fixed)
-    table: dict[str, Any] = dict(zip(("batch", "f", "a", "b", "given"), np.array(plain, np.int32).T))
-    packed = b"".join([value.to_bytes(8 * layout.words, "little") for value in wide])
-    words = np.frombuffer(packed, "<i8").reshape(len(plain), 4, layout.words)
-    for index, name in enumerate(("shared", "kept", "fixed_a", "fixed_b")):
-        table |= {f"{name}{word}": words[:, index, word] for word in range(layout.words)}
+    """The rows of `steps`, from the batch of each step."""
+    scopes: dict[Scope, int] = {frozenset(): 0}
+    place = scopes.setdefault
+    plain: list[int] = []
+    for step, batch in batches.items():
+        a, *rest = step.inputs
+        given, fixed = ONE, 0
+        if isinstance(step, Pick) and step.given is not None:
+            given, fixed = number[step.given], place(step.on, len(scopes))
+        plain += (batch, number[step], number[a], number[rest[0]] if rest else ONE, given, fixed)
+        in_b = place(rest[0].scope, len(scopes)) if rest else 0
+        plain += (place(a.scope, len(scopes)), in_b, place(step.scope, len(scopes)))
+    rows = np.array(plain, np.int32).reshape(-1, 9)
+    rows = rows[rows[:, 0].argsort(kind="stable")]
+    table: dict[str, Any] = dict(zip(("batch", "f", "a", "b", "given"), rows.T))
+    for word, masks in enumerate(_masks(scopes, layout)):
+        known, first, second, kept = masks[rows[:, 5:].T]
+        found = {"shared": first & second, "kept": kept, "fixed_a": first & known, "fixed_b": second & known}
+        table |= {f"{name}{word}": bits for name, bits in found.items()}
     return table
+
+
+def _masks(scopes: Collection[Scope], layout: Layout) -> NDArray[np.int64]:
+    """For each key word, the bits that each scope takes."""
+    fields = np.zeros((len(layout.network.names), 3), np.int64)
+    fields[list(layout.fields)] = np.array(list(layout.fields.values()), np.int64).reshape(-1, 3)
+    word, _, mask = fields[np.fromiter(chain.from_iterable(scopes), np.intp)].T
+    masks = np.zeros((layout.words, len(scopes)), np.int64)
+    np.add.at(masks, (word, np.repeat(np.arange(len(scopes)), list(map(len, scopes)))), mask)
+    return masks
 
 
 def cells_table(leaves: Sequence[Leaf], number: Mapping[Relation, int], layout: Layout) -> dict[str, Any]:

@@ -43,7 +43,7 @@ class Strides:
         lists = {name: _moves(column(name)) for name in ("reads", "packs")}
         self.moves = run.store(select(columns(["f", "given"]) | lists, texts), "moves", "Describe the steps")
         # A step may be an input too, under its number in the pool.
-        described = steps_table([steps], ChainMap(dict(pooled), self.number), self.layout)
+        described = steps_table(dict.fromkeys(steps, 0), ChainMap(dict(pooled), self.number), self.layout)
         joined = pool.extensions(upload(described | {"f": list(self.number.values())}))
         words = fill("[:words]", words=[column(f"k{word}", "t") for word in pool.words])
         outputs = columns(["f", "v"], "t") | {"own": _gathered(words, column("packs", "m"))}

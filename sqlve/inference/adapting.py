@@ -29,15 +29,15 @@ class AdaptiveRun(LiveRun):
 
     def compute(self, targets: Iterable[Relation]) -> None:
         wanted = list(targets)
-        steps = steps_of(postorder(wanted))
         try:
-            if wanted == [self.problem.root] and self.problem.searched and steps:
+            if wanted == [self.problem.root] and self.problem.searched and isinstance(wanted[0], Step):
                 self._replanning(wanted[0])
             else:
                 super().compute(wanted)
         except TooLarge as error:
             if not error.for_room or self.problem.on_trial:
                 raise
+            steps = steps_of(postorder(wanted))
             largest = max((step.rows for step in steps if not isinstance(step, Pick)), default=0)
             room = min(self.engine.memory / GROUPING_BYTES, self.engine.max_disk / (8 * BYTES_PER_ROW))
             self._in_slices(wanted, min(largest / 2, room), error)

@@ -14,6 +14,7 @@ from sqlve.inference.execution import Empty, Timing
 from sqlve.inference.plan import Plan
 from sqlve.inference.problem import Order, Problem
 from sqlve.inference.questions import Question
+from sqlve.model import Model
 from sqlve.model.evidence import Evidence, observations
 
 YOUNG_OBJECTS = 500_000
@@ -21,7 +22,7 @@ YOUNG_OBJECTS = 500_000
 
 def ask(question: Question, evidence: Evidence | None, engine: Any, order: Order) -> Any:
     observed = observations(question.model, evidence)
-    with Scratch(engine_for(engine)) as scratch, _collector_slowed():
+    with Scratch(engine_for(engine)) as scratch, _collector_slowed(question.model):
         return _solve(question, question.pose(Binding(question.model, scratch), observed, order))[0]
 
 
@@ -37,12 +38,12 @@ def plan(
 
 
 @contextmanager
-def _collector_slowed() -> Iterator[None]:
+def _collector_slowed(model: Model) -> Iterator[None]:
     """A plan is up to millions of objects. Scanning them for cycles would add up to a third to its time."""
     before = gc.get_threshold()
     slowing = 0 < before[0] < YOUNG_OBJECTS
     if slowing:
-        gc.set_threshold(YOUNG_OBJECTS, *before[1:])
+        gc.set_threshold(YOUNG_OBJECTS + 100 * len(model.factors), *before[1:])
     try:
         yield
     finally:

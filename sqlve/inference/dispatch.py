@@ -58,8 +58,12 @@ class Dispatch:
         self.network, self.engine = known.layout.network, self.scratch.engine
         self.tuning, self.kept = self.engine.tuning, dict.fromkeys(targets)
         self.relations = postorder(self.kept, known.done())
-        self.statements = statements = schedule(steps_of(self.relations), self.network, self.tuning)
-        small = dict.fromkeys(step for statement in statements if statement.small for step in statement.steps)
+        steps = steps_of(self.relations)
+        self.statements = statements = schedule(steps, self.network, self.tuning)
+        levels = [level for statement in statements if statement.small for level in statement.levels]
+        batches = {step: batch for batch, level in enumerate(levels) for step in level}
+        # In the order in which they were made, many steps are far quicker to go through than by level.
+        self.small = small = {step: batches[step] for step in steps if step in batches}
         self.large = large = dict.fromkeys(s.steps[0] for s in statements if not s.small)
         self.wanted = dict.fromkeys(need for step in small for need in step.needs if need not in small)
         few = max(self.tuning.small_work, 1)
@@ -76,11 +80,11 @@ class Dispatch:
         )
         self.unrun: set[Relation] = {*small, *large}
         self.first_levels = [0, *accumulate(len(s.levels) if s.small else 0 for s in statements)]
-        self.queue = Queue(statements)
         self.aside: dict[Filling, tuple[int, View | None, float]] = {}
         self.ahead: dict[Relation, float] = {}
         """The rows of the messages that are held earlier than the schedule has them."""
         self.slots = self.engine.side_by_side if len(large) > 1 and not self.budget.doubtful else 1
+        self.queue = Queue(statements, in_turn=self.slots == 1)
         self.most_aside = self.engine.memory / (BYTES_ASIDE * self.slots) if self.slots > 1 else -1
 
     def run(self) -> Generator[tuple[Statement, Timing], None, None]:
@@ -113,8 +117,7 @@ class Dispatch:
         pool.load([leaf for leaf in leaves if pool.can_hold(leaf.scope)])
         pool.bring([need for need in self.wanted if need not in self.large], self.known.view)
         pool.enrol(step for s in statements for step in s.steps if s.small or step in self.pooled)
-        levels = [level for statement in statements if statement.small for level in statement.levels]
-        return [self.scratch.upload(steps_table(levels, pool.number, pool.layout))] if levels else []
+        return [self.scratch.upload(steps_table(self.small, pool.number, pool.layout))] if self.small else []
 
     def _can_start(self) -> bool:
         if not self.aside:

@@ -55,22 +55,32 @@ def remove_ears(
     for index, edge in edges.items():
         for variable in edge:
             users.setdefault(variable, {})[index] = None
-    order, queue = [], deque(edges)
+    removed: dict[int, list[int]] = {index: [] for index in edges}
+    absorbed: dict[int | None, list[int]] = {}
+    queue = deque(edges)
     while queue:
         index = queue.popleft()
         if index not in edges:
             continue
         edge = edges[index]
         ears = sorted(variable for variable in edge if len(users[variable]) == 1 and removable(variable))
-        order += ears
+        removed[index] += ears
         edge.difference_update(ears)
         others = min((users[variable] for variable in edge), key=len, default={})
-        if not edge or any(other != index and edge <= edges[other] for other in reversed(others)):
+        host = next((other for other in reversed(others) if other != index and edge <= edges[other]), None)
+        if not edge or host is not None:
+            absorbed.setdefault(host, []).append(index)
             for variable in edges.pop(index):
                 del users[variable][index]
                 if len(users[variable]) == 1:
                     queue += users[variable]
-    return order, list(edges.values())
+    # Depth first, so that the steps of a subtree lie together in memory for every later pass.
+    order: list[int] = []
+    stack = [*absorbed.get(None, ()), *edges]
+    while stack:
+        order += reversed(removed[index := stack.pop()])
+        stack += absorbed.get(index, ())
+    return order[::-1], list(edges.values())
 
 
 def heuristic_order(

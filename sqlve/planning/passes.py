@@ -70,7 +70,8 @@ class Downward:
                 for variable in node.scope:
                     if variable not in home or node.rows <= home[variable].rows:
                         home[variable] = node
-        return {v: self.belief(home[v], frozenset([v])) for v in variables}
+        wanted = set(variables)
+        return {v: self.belief(node, frozenset([v])) for v, node in home.items() if v in wanted}
 
 
 def decode(root: Relation, op: Op) -> list[Pick]:

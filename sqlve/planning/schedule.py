@@ -70,14 +70,16 @@ def schedule(steps: Sequence[Step], network: Network, tuning: Tuning) -> list[St
 class Queue:
     """The statements whose inputs have been computed, by their place in the schedule."""
 
-    def __init__(self, statements: Sequence[Statement]) -> None:
-        maker: dict[Relation, int] = {
-            step: index for index, statement in enumerate(statements) for step in statement.steps
-        }
+    def __init__(self, statements: Sequence[Statement], in_turn: bool) -> None:
+        """If they run `in_turn`, each waits for the one before."""
+        maker: dict[Relation, int] = {}
         self._readers: list[list[int]] = [[] for _ in statements]
         self._lacks: list[int] = []
         for index, statement in enumerate(statements):
-            made_by = {maker.get(need, index) for step in statement.steps for need in step.needs} - {index}
+            made_by = {index - 1} if index and in_turn else set()
+            if not in_turn:
+                made_by = {maker[need] for step in statement.steps for need in step.needs if need in maker}
+                maker |= dict.fromkeys(statement.steps, index)
             self._lacks.append(len(made_by))
             for earlier in made_by:
                 self._readers[earlier].append(index)
@@ -124,7 +126,8 @@ def nestable(steps: Sequence[Step], kept: Collection[Relation], network: Network
 
 def peak_bytes(statements: Sequence[Statement], kept: Collection[Relation]) -> float:
     """The most that messages and a running aggregation hold at once, in memory or on disk."""
-    uses = Counter(need for statement in statements for step in statement.steps for need in step.needs)
+    readers = () if all(statement.small for statement in statements) else statements
+    uses = Counter(need for statement in readers for step in statement.steps for need in step.needs)
     held = peak = 0.0
     large = set()
     for statement in statements:

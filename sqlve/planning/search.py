@@ -94,7 +94,7 @@ class Elimination:
         def attempt(heuristic: str, noise: Random | None = None) -> tuple[float, list[int], Relation]:
             order = ears + orders.heuristic_order(heuristic, graph, network.sizes, phases, noise)
             root = self.tree(order, eager=True)
-            return self.price(root), order, root
+            return self.price(root) if graph else 0.0, order, root  # an acyclic model has no rival order
 
         def affords(seconds: float) -> bool:
             longest = LONGEST_SEARCH if price < HOPELESS else LONGEST_SEARCH / 10
