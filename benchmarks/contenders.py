@@ -147,29 +147,31 @@ def with_textbook_sql(case):
 def with_toulbar2(case):
     import pytoulbar2
 
-    import sqlve
-
-    model = case.model()
-    with tempfile.TemporaryDirectory() as folder:
-        solver = pytoulbar2.CFN(resolution=7 if case.task == "MPE" else 0, vac=1)
-        if case.task == "MPE":
-            observed = [
-                sqlve.Factor.allowed({name: [state]}, [name]) for name, state in case.evidence.items()
-            ]
-            sqlve.write(model.with_factors([*model.factors, *observed]), path := Path(folder, "model.uai"))
-        else:
+    solver = pytoulbar2.CFN(resolution=7 if case.task == "MPE" else 0, vac=1)
+    if case.task == "OPT":
+        with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, case.path.name.removesuffix(".gz"))
             path.write_bytes(
                 (gzip.decompress if case.path.suffix == ".gz" else bytes)(case.path.read_bytes())
             )
-        solver.Read(str(path))
-    arrays = sqlve.formats.libraries.tensors(model) if case.task == "MPE" else []
+            solver.Read(str(path))
+        return lambda: (found := solver.Solve()) and round(found[1])
+
+    from sqlve.formats.libraries import tensors
+
+    # As costs, since from a UAI file it may choose an assignment of weight zero.
+    model = case.model()
+    arrays = list(tensors(model))
+    for position, (name, variable) in enumerate(model.variables.items()):
+        solver.AddVariable(f"x{position}", range(len(variable.states)))
+        if name in case.evidence:
+            arrays.append(([name], np.array([float(s == case.evidence[name]) for s in variable.states])))
+    for scope, values in arrays:
+        costs = [-math.log(value) if value else solver.Top for value in values.ravel().tolist()]
+        solver.AddFunction(model.positions(scope), costs)
 
     def run():
-        found = solver.Solve()
-        if case.task == "OPT":
-            return found and round(found[1])
-        chosen = dict(zip(model.variables, found[0]))
+        chosen = dict(zip(model.variables, solver.Solve()[0]))
         return sum(math.log(values[tuple(chosen[name] for name in scope)]) for scope, values in arrays)
 
     return run

@@ -83,11 +83,14 @@ def lower(
     for index, view in enumerate(tables[1:], 1):
         shared = view.keyed & seen
         earlier, own = layout.keys(shared, sources[:index]), layout.keys(shared, [sources[index]])
-        on = [equal(earlier[name], own[name]) for name in own]
-        if len(shared) == 1 and shared <= layout.fields.keys() and min(view.rows, tables[0].rows) > MANY_KEYS:
+        if view.lanes or tables[0].lanes:
+            own = _unbounded(own, shared, layout)
+        elif (
+            len(shared) == 1 and shared <= layout.fields.keys() and min(view.rows, tables[0].rows) > MANY_KEYS
+        ):
             # From bare columns DuckDB derives filters that cut nothing, and then it gives up perfect hashing.
-            on = [equal(add([earlier[name], literal(1)]), add([own[name], literal(1)])) for name in own]
-        joins.append(join(view.query, aliases[index], on))
+            earlier, own = ({name: add([key, literal(1)]) for name, key in k.items()} for k in (earlier, own))
+        joins.append(join(view.query, aliases[index], [equal(earlier[name], own[name]) for name in own]))
         seen |= view.keyed
 
     def cell(variable: int) -> Expr:
@@ -122,11 +125,7 @@ def lower(
 
     keys = layout.keys(scope & keyed, sources)
     if kept_lanes and not keyed <= scope:
-        # A bare key has a known range, for which DuckDB would set aside room in every lane.
-        masks = {f"k{word}": mask for word, mask in layout.masks(scope & keyed).items()}
-        keys |= {
-            name: masked(keys[name], masks[name]) for name in masks if isinstance(keys[name], exp.Column)
-        }
+        keys = _unbounded(keys, scope & keyed, layout)
     if numbers.extra:
         digits = [column(DIGIT, alias) for alias, view in zip(aliases, tables) if view.numbers != UNIT]
         keys[DIGIT] = add(digits or [literal(0)])
@@ -143,6 +142,14 @@ def lower(
     return View(
         query, scope, numbers, layout.network.cells(scope & keyed), kept_lanes, low, high, sparse=sparse
     )
+
+
+def _unbounded(keys: dict[str, Expr], scope: Scope, layout: Layout) -> dict[str, Expr]:
+    """A bare key has a known range, for which DuckDB would set aside room in every lane."""
+    masks = {f"k{word}": mask for word, mask in layout.masks(scope).items()}
+    return keys | {
+        name: masked(keys[name], masks[name]) for name in masks if isinstance(keys[name], exp.Column)
+    }
 
 
 def terms_summed(gone: Scope, layout: Layout) -> float:

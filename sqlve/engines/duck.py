@@ -119,7 +119,9 @@ class Duck(Driver):
         return int(self.rows(self._filling(name, query, is_new=False))[0][0])
 
     def side_by_side(self) -> int:
-        return 1 if self.sessions is None else min(int(self.setting("threads")), Sessions.MOST)
+        """One more than the threads, which are idle while Python writes the next statement."""
+        threads = 1 if self.sessions is None else int(self.setting("threads"))
+        return min(threads + (threads > 1), Sessions.MOST)
 
     def start(self, name: str, query: str, is_new: bool) -> Future[int]:
         assert self.sessions is not None

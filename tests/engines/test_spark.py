@@ -1,7 +1,4 @@
-"""Spark takes about a second a statement, so it gets one case of each kind of SQL.
-
-`SQLVE_SPARK_SUITE=1` adds the tests of every verb, in test_spark_suite.py.
-"""
+"""Spark takes about a second a statement, so it gets one case of each kind of SQL."""
 
 import gc
 import math
@@ -37,6 +34,14 @@ def engine(spark):
 def test_marginals(weather, engine):
     answer = sqlve.marginals(weather, evidence={"wet": {"yes": 3, "no": 1}}, engine=engine)
     assert answer["rain"] == {"yes": close(7 / 19), "no": close(12 / 19)}
+
+
+def test_a_connect_url(spark, weather):
+    if ".connect." not in type(spark.connection).__module__:
+        pytest.skip("SQLVE_ENGINES does not list connect")
+    with sqlve.connect(f"sc://{spark.connection.client._builder.endpoint}") as engine:
+        assert sqlve.probability(weather, {"wet": "yes"}, engine=engine) == close(0.26)
+    assert spark.leftovers() == []
 
 
 def test_tables_in_a_schema_and_in_parquet(spark, engine, tmp_path):
