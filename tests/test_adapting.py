@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -168,7 +169,7 @@ def test_steps_side_by_side_give_the_same_answers(tmp_path):
         engine.connection.execute("CREATE TEMP TABLE bias AS FROM (VALUES (0, 1), (1, 3)) t(x, p)")
         model = model.with_factors([*model.factors, Factor.weights("bias", {"0": "x"})])
         weights[1] *= 3
-        assert engine.side_by_side == 4
+        assert engine.side_by_side == 5
         found = sqlve.marginals(model, engine=engine)
         for axis, name in enumerate(model.variables):
             assert found[name][1] == pytest.approx(weights.take(1, axis).sum() / weights.sum(), rel=1e-9)
@@ -187,3 +188,8 @@ def test_an_interruption_stops_the_steps_that_run_aside():
         with pytest.raises(KeyboardInterrupt):
             sqlve.marginals(complete_graph(8), engine=engine)
         assert engine.connection.sql("FROM duckdb_tables()").fetchall() == []
+
+
+def test_a_refusal_can_cross_processes():
+    error = pickle.loads(pickle.dumps(sqlve.TooLarge("too wide", ["a", "b"], for_room=False)))
+    assert (str(error), error.variables, error.for_room) == ("too wide", ("a", "b"), False)

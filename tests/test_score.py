@@ -6,6 +6,7 @@ from math import exp, log
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import sqlglot
 from harness import close
@@ -227,3 +228,10 @@ def test_a_csv_file_as_a_spreadsheet_saves_it(weather, db, tmp_path):
     (path := tmp_path / "days.csv").write_text("Lawn log;\n;\nid;wet\n1; yes \n2;\n", encoding="utf-8-sig")
     table = score(weather, path, ["rain"], ["id"], engine=db)
     assert cells(table, "p_rain_yes") == [close(9 / 13), close(0.2)] and cells(table, "id") == ["1", "2"]
+
+
+def test_nan_in_a_parquet_file_is_a_gap(engine, tmp_path):
+    model = sqlve.Model([sqlve.Factor.from_array({"x": [1, 2]}, [0.25, 0.75], "x")])
+    pq.write_table(pa.table({"x": [1.0, float("nan"), 2.0]}), path := tmp_path / "rows.parquet")
+    assert [row["status"] for row in sqlve.score(model, path, engine=engine)] == ["ok"] * 3
+    assert sqlve.fit({"x": []}, path, engine=engine).variables["x"].states == (1, 2)

@@ -81,8 +81,20 @@ SELECT a."frame", a.n * b.n AS n
 FROM sqlve_sum_wheels AS a
 JOIN sqlve_sum_rack AS b ON a."frame" = b."frame";
 
--- Sum out frame, leaving wheels
+-- Sum out frame, leaving rack
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_frame AS
+WITH
+-- Each permitted row once
+sqlve_frame_rack_rows AS (SELECT DISTINCT t."frame", t."rack" FROM "frame_rack" AS t),
+-- allowed(frame, rack) from frame_rack
+sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(1 AS HUGEINT) AS n FROM sqlve_frame_rack_rows AS t)
+SELECT a."rack", SUM(a.n * b.n) AS n
+FROM sqlve_factor_frame_rack AS a
+JOIN sqlve_sum_wheels AS b ON a."frame" = b."frame"
+GROUP BY 1;
+
+-- Sum out frame, leaving wheels
+CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_frame_2 AS
 WITH
 -- Each permitted row once
 sqlve_frame_wheels_rows AS (SELECT DISTINCT t."frame", t."wheels" FROM "frame_wheels" AS t),
@@ -97,7 +109,7 @@ GROUP BY 1;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_product_2 AS
 SELECT a."wheels", a.n * b.n AS n
 FROM sqlve_sum_brakes AS a
-JOIN sqlve_sum_frame AS b ON a."wheels" = b."wheels";
+JOIN sqlve_sum_frame_2 AS b ON a."wheels" = b."wheels";
 
 -- Sum out wheels, leaving brakes
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_wheels_2 AS
@@ -108,19 +120,7 @@ sqlve_wheels_brakes_rows AS (SELECT DISTINCT t."wheels", t."brakes" FROM "wheels
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(1 AS HUGEINT) AS n FROM sqlve_wheels_brakes_rows AS t)
 SELECT a."brakes", SUM(a.n * b.n) AS n
 FROM sqlve_factor_wheels_brakes AS a
-JOIN sqlve_sum_frame AS b ON a."wheels" = b."wheels"
-GROUP BY 1;
-
--- Sum out frame, leaving rack
-CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_frame_2 AS
-WITH
--- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT DISTINCT t."frame", t."rack" FROM "frame_rack" AS t),
--- allowed(frame, rack) from frame_rack
-sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(1 AS HUGEINT) AS n FROM sqlve_frame_rack_rows AS t)
-SELECT a."rack", SUM(a.n * b.n) AS n
-FROM sqlve_factor_frame_rack AS a
-JOIN sqlve_sum_wheels AS b ON a."frame" = b."frame"
+JOIN sqlve_sum_frame_2 AS b ON a."wheels" = b."wheels"
 GROUP BY 1;
 
 -- Gather the parts
@@ -185,7 +185,7 @@ sqlve_part_4 AS (
   FROM (
     SELECT 3 AS position, 0 AS code, 'rack' AS variable, CAST(s.label AS TEXT) AS state, t.n AS v
     FROM sqlve_rack_states AS s
-    LEFT JOIN sqlve_sum_frame_2 AS t ON s.label = t."rack"
+    LEFT JOIN sqlve_sum_frame AS t ON s.label = t."rack"
   ) AS t
 )
 SELECT t.*
@@ -220,9 +220,9 @@ DROP TABLE IF EXISTS temp.sqlve_sum_brakes;
 DROP TABLE IF EXISTS temp.sqlve_sum_wheels;
 DROP TABLE IF EXISTS temp.sqlve_product;
 DROP TABLE IF EXISTS temp.sqlve_sum_frame;
+DROP TABLE IF EXISTS temp.sqlve_sum_frame_2;
 DROP TABLE IF EXISTS temp.sqlve_product_2;
 DROP TABLE IF EXISTS temp.sqlve_sum_wheels_2;
-DROP TABLE IF EXISTS temp.sqlve_sum_frame_2;
 
 -- The answer
 SELECT variable, state, v AS count

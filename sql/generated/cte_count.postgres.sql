@@ -7,8 +7,8 @@ SET client_min_messages = warning;
 DROP TABLE IF EXISTS pg_temp.sqlve_check_frame_wheels, pg_temp.sqlve_check_wheels_brakes,
   pg_temp.sqlve_check_frame_rack, pg_temp.sqlve_sum_rack,
   pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels, pg_temp.sqlve_product,
-  pg_temp.sqlve_sum_frame, pg_temp.sqlve_product_2, pg_temp.sqlve_sum_wheels_2,
-  pg_temp.sqlve_sum_frame_2, pg_temp.sqlve_by_state, pg_temp.sqlve_checks;
+  pg_temp.sqlve_sum_frame, pg_temp.sqlve_sum_frame_2, pg_temp.sqlve_product_2,
+  pg_temp.sqlve_sum_wheels_2, pg_temp.sqlve_by_state, pg_temp.sqlve_checks;
 
 -- Stop if allowed(frame, wheels) from frame_wheels has a bad row
 CREATE TEMPORARY TABLE sqlve_check_frame_wheels AS
@@ -90,8 +90,21 @@ FROM sqlve_sum_wheels AS a
 JOIN sqlve_sum_rack AS b ON a."frame" = b."frame";
 ANALYZE sqlve_product;
 
--- Sum out frame, leaving wheels
+-- Sum out frame, leaving rack
 CREATE TEMPORARY TABLE sqlve_sum_frame AS
+WITH
+-- Each permitted row once
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
+-- allowed(frame, rack) from frame_rack
+sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(1 AS NUMERIC) AS n FROM sqlve_frame_rack_rows AS t)
+SELECT a."rack", SUM(a.n * b.n) AS n
+FROM sqlve_factor_frame_rack AS a
+JOIN sqlve_sum_wheels AS b ON a."frame" = b."frame"
+GROUP BY 1;
+ANALYZE sqlve_sum_frame;
+
+-- Sum out frame, leaving wheels
+CREATE TEMPORARY TABLE sqlve_sum_frame_2 AS
 WITH
 -- Each permitted row once
 sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
@@ -101,13 +114,13 @@ SELECT b."wheels", SUM(a.n * b.n) AS n
 FROM sqlve_sum_rack AS a
 JOIN sqlve_factor_frame_wheels AS b ON a."frame" = b."frame"
 GROUP BY 1;
-ANALYZE sqlve_sum_frame;
+ANALYZE sqlve_sum_frame_2;
 
 -- Combine the tables on wheels
 CREATE TEMPORARY TABLE sqlve_product_2 AS
 SELECT a."wheels", a.n * b.n AS n
 FROM sqlve_sum_brakes AS a
-JOIN sqlve_sum_frame AS b ON a."wheels" = b."wheels";
+JOIN sqlve_sum_frame_2 AS b ON a."wheels" = b."wheels";
 ANALYZE sqlve_product_2;
 
 -- Sum out wheels, leaving brakes
@@ -119,22 +132,9 @@ sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" 
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(1 AS NUMERIC) AS n FROM sqlve_wheels_brakes_rows AS t)
 SELECT a."brakes", SUM(a.n * b.n) AS n
 FROM sqlve_factor_wheels_brakes AS a
-JOIN sqlve_sum_frame AS b ON a."wheels" = b."wheels"
+JOIN sqlve_sum_frame_2 AS b ON a."wheels" = b."wheels"
 GROUP BY 1;
 ANALYZE sqlve_sum_wheels_2;
-
--- Sum out frame, leaving rack
-CREATE TEMPORARY TABLE sqlve_sum_frame_2 AS
-WITH
--- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
--- allowed(frame, rack) from frame_rack
-sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(1 AS NUMERIC) AS n FROM sqlve_frame_rack_rows AS t)
-SELECT a."rack", SUM(a.n * b.n) AS n
-FROM sqlve_factor_frame_rack AS a
-JOIN sqlve_sum_wheels AS b ON a."frame" = b."frame"
-GROUP BY 1;
-ANALYZE sqlve_sum_frame_2;
 
 -- Gather the parts
 CREATE TEMPORARY TABLE sqlve_by_state AS
@@ -220,7 +220,7 @@ sqlve_part_4 AS (
       (CAST(s.label AS TEXT) COLLATE "C") AS state,
       t.n AS v
     FROM sqlve_rack_states AS s
-    LEFT JOIN sqlve_sum_frame_2 AS t ON s.label = t."rack"
+    LEFT JOIN sqlve_sum_frame AS t ON s.label = t."rack"
   ) AS t
 )
 SELECT t.*
@@ -251,8 +251,8 @@ FROM sqlve_check_frame_rack AS t;
 DROP TABLE IF EXISTS pg_temp.sqlve_check_frame_wheels, pg_temp.sqlve_check_wheels_brakes,
   pg_temp.sqlve_check_frame_rack, pg_temp.sqlve_sum_rack,
   pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels, pg_temp.sqlve_product,
-  pg_temp.sqlve_sum_frame, pg_temp.sqlve_product_2, pg_temp.sqlve_sum_wheels_2,
-  pg_temp.sqlve_sum_frame_2;
+  pg_temp.sqlve_sum_frame, pg_temp.sqlve_sum_frame_2, pg_temp.sqlve_product_2,
+  pg_temp.sqlve_sum_wheels_2;
 RESET jit;
 RESET client_min_messages;
 

@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from sqlglot import exp
 
-from sqlve.compiler.syntax import Expr, call, cast, equal, fill, literal
+from sqlve.compiler.syntax import Expr, call, cast, equal, fill, is_nan, literal
 from sqlve.model import State
 from sqlve.model.variable import family, parse_state
 
@@ -26,7 +26,8 @@ class LabelColumn:
     def label(self) -> Expr:
         """The cell as its own family. NaN is a gap, as pandas has it."""
         if self.family == "float":
-            return call("NULLIF", cast(self.cell, "DOUBLE"), cast(literal("NaN"), "DOUBLE"))
+            number = cast(self.cell, "DOUBLE")
+            return fill("CASE WHEN NOT :is_nan THEN :number END", is_nan=is_nan(number), number=number)
         return cast(self.cell, "VARCHAR") if self.family == "text" and self.type != "VARCHAR" else self.cell
 
     @property

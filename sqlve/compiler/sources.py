@@ -17,6 +17,7 @@ from sqlve.compiler.syntax import (
     columns,
     equal,
     fill,
+    is_nan,
     join,
     literal,
     select,
@@ -113,7 +114,9 @@ class Source(Bound):
         conditions = []
         if self.keys:
             missing = [
-                any_of([fill(":c IS NULL", c=column(name)), *([_is_nan(name)] if kind == "float" else [])])
+                any_of(
+                    [fill(":c IS NULL", c=column(name)), *([is_nan(column(name))] if kind == "float" else [])]
+                )
                 for name, kind in zip(self.names, self.families)
             ]
             conditions.append((Fault.NULL_KEY, any_of(missing)))
@@ -130,7 +133,7 @@ class Source(Bound):
         # Plain aggregates take a third of the time of the rows' own checks.
         bad = [fill("COUNT(:c) < COUNT(*)", c=column(name)) for name in [*self.names, "v"]]
         floats = [name for name, kind in zip(self.names, self.families) if kind == "float"]
-        bad += [call("BOOL_OR", _is_nan(name)) for name in floats]
+        bad += [call("BOOL_OR", is_nan(column(name))) for name in floats]
         if self.value is not None and self.decimals is None:
             bad.append(fill("NOT BOOL_AND(ISFINITE(v))"))
         if self.factor.kind is Kind.WEIGHTS:
@@ -255,11 +258,6 @@ class Source(Bound):
                 outputs["d"] = fill("t.d / s.total")
         drops_zeros = self.factor.kind is Kind.WEIGHTS and not self.factor.has_default
         return select(outputs, listed, joins=joins, where=[fill("t.v > 0")] if drops_zeros else [])
-
-
-def _is_nan(name: str) -> Expr:
-    """DuckDB answers ISNAN and MAX from a Parquet file's statistics, which leave NaN out."""
-    return fill("NOT ISFINITE(:c) AND NOT :infinite", c=column(name), infinite=call("ISINF", column(name)))
 
 
 def open_states(parts: list[Expr], coded: bool) -> exp.Select:

@@ -140,6 +140,11 @@ def uniform(counter: Expr, salt: int) -> Expr:
     return meaning(fill(":bits * :unit", bits=bits, unit=2.0**-53), "UNIFORM", counter, literal(salt))
 
 
+def is_nan(value: Expr) -> Expr:
+    """DuckDB answers ISNAN and `= 'NaN'` from a Parquet file's statistics, which leave NaN out."""
+    return fill("NOT ISFINITE(:v) AND NOT :infinite", v=value, infinite=call("ISINF", value))
+
+
 def operand(node: Expr) -> Expr:
     return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Predicate | exp.Not | exp.Neg) else node
 

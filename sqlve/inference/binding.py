@@ -26,9 +26,9 @@ _TYPES = {"text": "VARCHAR", "number": "INT", "boolean": "BOOLEAN", "date": "DAT
 class Binding:
     """Checks and profiles the model's stored tables, and finds the domains that they list."""
 
-    def __init__(self, model: Model, scratch: Scratch) -> None:
+    def __init__(self, model: Model, scratch: Scratch, catalog: LiveCatalog | None = None) -> None:
         self.model, self.scratch, self.engine = model, scratch, scratch.engine
-        self.catalog = LiveCatalog(scratch)
+        self.catalog = catalog or LiveCatalog(scratch)
         self.names = list(model.variables)
         self.index = model.index
         self.families = {name: family(v.states[0]) for name, v in model.variables.items() if v.states}
@@ -44,14 +44,9 @@ class Binding:
         self.sources = self._sources(unchecked, profiles)
 
     def _profiles(self, factors: list[Factor]) -> dict[Factor, Source]:
-        found: dict[object, Source] = {}
         profiles, places = {}, dict.fromkeys(self.families, "the model's other tables or domains")
         for factor in factors:
-            child = None if factor.child is None else factor.scope.index(factor.child)
-            key = (factor.source, factor.columns, factor.value, factor.kind, factor.duplicates)
-            if (full := (*key, factor.default, factor.unseen, child)) not in found:
-                found[full] = self.catalog.source(factor)
-            profiles[factor] = source = found[full]
+            profiles[factor] = source = self.catalog.source(factor)
             for name, kind in zip(factor.scope, source.families if source.rows else ()):
                 kind = "number" if kind == "float" else kind
                 if self.families.setdefault(name, kind) != kind:

@@ -18,7 +18,7 @@ from sqlve.inference.conflicts import explain_impossible
 from sqlve.inference.decompositions import along_order
 from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Order, Task, simplified
-from sqlve.inference.questions import Marginals, Question, column_names, need_costs, need_weights, table_of
+from sqlve.inference.questions import Beliefs, Question, column_names, need_costs, need_weights, table_of
 from sqlve.inference.table import Table, exact
 from sqlve.model import Factor, Model
 from sqlve.model.evidence import Evidence, Observation, observations
@@ -49,14 +49,6 @@ def _checked(model: Model, task: str, variables: Iterable[str] | None) -> tuple[
     return replace(chosen, outer=None if variables is None else model.names(variables)), reading
 
 
-class _Beliefs(Marginals):
-    """Both passes of a task, read out for each state of each variable."""
-
-    def __init__(self, model: Model, task: Task, reading: Reading) -> None:
-        Question.__init__(self, model)
-        self.variables, self.task, self.reading = tuple(model.variables), replace(task, passes=3), reading
-
-
 def calibration(
     model: Model, task: str = "probability", *, variables: Iterable[str] | None = None
 ) -> Question:
@@ -64,7 +56,7 @@ def calibration(
     chosen, reading = _checked(model, task, variables)
     if chosen.outer is not None:
         return MarginalMap(model, chosen.outer)
-    return _Beliefs(model, chosen, reading or Reading.LOG_VALUE)
+    return Beliefs(model, chosen, reading or Reading.LOG_VALUE)
 
 
 @dataclass

@@ -118,6 +118,7 @@ class LiveRun(Run):
         tables = [table for relation in dict.fromkeys(relations) for table in self._tables.pop(relation, [])]
         for relation in relations:
             self._views.pop(relation, None)
+            self._nested.pop(relation, None)
         if reader in self._nested:
             self._tables[reader] += tables
         else:
@@ -127,6 +128,7 @@ class LiveRun(Run):
         """Forget all but these relations."""
         self.scratch.drop([t for r in list(self._tables) if r not in relations for t in self._tables.pop(r)])
         self._views = {relation: view for relation, view in self._views.items() if relation in relations}
+        self._nested = {relation: found for relation, found in self._nested.items() if relation in relations}
         self.pool.retain(relations)
 
     def alias(self, relation: Relation, computed: Relation) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlve.compiler.exports import Export
 from sqlve.compiler.script import Script, ScriptRun
-from sqlve.compiler.sources import Source
+from sqlve.compiler.syntax import Expr
 from sqlve.errors import listing
 from sqlve.inference.dbt import write_models
 from sqlve.inference.execution import Timing
@@ -20,6 +21,14 @@ from sqlve.planning.forecast import Forecast, forecast
 from sqlve.planning.steps import Leaf, Relation, Scope, Step, postorder, steps_of
 
 SHOWN_BUCKETS = 200
+
+
+class Bucket(NamedTuple):
+    """What a bucket eliminates, and the estimated rows that it joins and keeps."""
+
+    variables: list[str]
+    joined: float
+    kept: float
 
 
 class Plan:
@@ -35,7 +44,7 @@ class Plan:
     def __init__(
         self, title: str, question: Question, problems: Sequence[Problem], timings: Sequence[Timing]
     ) -> None:
-        self._title, self._question, self._problems = title, question, problems
+        self.title, self._question, self._problems = title, question, problems
         self._problem, self._network = problems[0], problems[0].network
         self._memory_limit = self._problem.binding.engine.memory  # the engine may be closed later
         self.timings = tuple(timings)
@@ -73,6 +82,11 @@ class Plan:
             buckets,
             key=lambda step: min(map(position.__getitem__, step.cluster - step.scope), default=len(position)),
         )
+
+    @property
+    def buckets(self) -> list[Bucket]:
+        """In the order of elimination. The last one makes the answer."""
+        return [Bucket(self._network.named(b.cluster - b.scope), b.work, b.rows) for b in self._buckets]
 
     @property
     def width(self) -> int:
@@ -139,12 +153,14 @@ class Plan:
         return write_models(folder, name, self._exported(dialect).dbt(name, refs))
 
     def _exported(self, dialect: str) -> Export:
-        script = Script(dialect, self._title)
+        script = Script(dialect, self.title)
         for source in self._problem.binding.sources.values():
-            assert isinstance(source, Source)
             script.check(source)
+        return script.export(self._answer(script))
+
+    def _answer(self, script: Script) -> Expr:
         solved = [(ScriptRun(script, p.network, p.arithmetic.exported), p.buckets()) for p in self._problems]
-        return script.export(self._question.answer(solved))
+        return self._question.answer(solved)
 
     def __repr__(self) -> str:
         network, ahead = self._network, self.forecast
@@ -158,7 +174,7 @@ class Plan:
             f" in about {ahead.seconds:.2g} s",
             "Tables": f"at most {_bytes(ahead.memory)} of memory and {_bytes(ahead.disk)} of disk",
         }
-        lines = [shown(self._title), *(shown(f"{name}: {text}") for name, text in facts.items() if text), ""]
+        lines = [shown(self.title), *(shown(f"{name}: {text}") for name, text in facts.items() if text), ""]
         rows = [("Bucket", "Inputs", "Message scope", "Rows")]
         for step in self._buckets[:-1][:SHOWN_BUCKETS] + self._buckets[-1:]:
             scope = listing(network.named(step.scope), 30) or "(none)"

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -61,6 +62,8 @@ class TableQuestion(Question):
 
     variables: tuple[str, ...]
     reading: Reading | None
+    is_count = False
+    """Whether the reading is an exact count, though it has another name."""
 
     def columns(self, run: Run) -> dict[int, str]:
         return {
@@ -69,18 +72,20 @@ class TableQuestion(Question):
         }
 
     def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Table:
-        return table_of(run, self.answer(problems), self.variables, self.reading)
+        return table_of(run, self.answer(problems), self.variables, self.reading, self.is_count)
 
 
 def column_names(variables: Iterable[str], reading: Reading | None) -> Mapping[str, str]:
     return distinct_names(variables, [] if reading is None else [reading.value])
 
 
-def table_of(run: LiveRun, query: Expr, variables: Iterable[str], reading: Reading | None) -> Table:
+def table_of(
+    run: LiveRun, query: Expr, variables: Iterable[str], reading: Reading | None, is_count: bool = False
+) -> Table:
     names = dict(column_names(variables, reading))
     if reading is not None:
         names.setdefault(reading.value, reading.value)
-    counts = reading.value if reading is Reading.COUNT else ""
+    counts = reading.value if reading is not None and (is_count or reading is Reading.COUNT) else ""
     return Table(run.scratch, run.store(query, "answer", "Writing the answer"), names, counts=counts)
 
 
@@ -106,7 +111,7 @@ class Eliminate(TableQuestion):
 
     def __init__(self, model: Model, keep: Iterable[str], semiring: Semiring | str) -> None:
         super().__init__(model)
-        self.variables, self.semiring = model.names(keep), semiring
+        self.variables, self.semiring, self.is_count = model.names(keep), semiring, semiring == "count"
         if isinstance(semiring, Semiring):
             self.task = Task(Op.SUM, semiring.arithmetic(), self.variables)
         elif semiring in ("sum_product", "max_product"):
@@ -135,13 +140,8 @@ class Eliminate(TableQuestion):
                 beyond,
             )
             value = fill("EXP(:v)", v=value)
-        reading = Reading.COUNT if self.semiring == "count" else Reading.VALUE
+        reading = Reading.COUNT if self.is_count else Reading.VALUE
         return answers.joint(run, root, self.columns(run), reading, {"value": value})
-
-    def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Table:
-        table = super().result(run, problems, binding)
-        table._counts = "value" if self.semiring == "count" else ""
-        return table
 
 
 class LogPartition(Question):
@@ -224,18 +224,15 @@ class Count(Question):
         return exact(run.value(fill("SELECT (:total) AS count", total=self._total(problems))) or 0)
 
 
-class Marginals(Question):
-    reading = Reading.PROBABILITY
+class Beliefs(Question):
+    """Both passes of a task, read out for each state of some variables, by default all."""
 
-    def __init__(self, model: Model, variables: Iterable[str] | None = None) -> None:
+    def __init__(
+        self, model: Model, task: Task, reading: Reading, variables: Iterable[str] | None = None
+    ) -> None:
         super().__init__(model)
         self.variables = tuple(model.variables) if variables is None else model.names(variables)
-        self.task = Task(Op.SUM, Counts(), weighted=False, passes=3)
-        if self.reading is Reading.PROBABILITY:
-            need_weights(model, "counts, or calibrate with the task cost")
-            self.task = Task(
-                Op.SUM, Weights(), needed=None if variables is None else self.variables, passes=3
-            )
+        self.task, self.reading = replace(task, passes=3), reading
 
     def _gathered(self, problems: Sequence[Solved]) -> tuple[Expr, Expr]:
         ((run, root),) = problems
@@ -268,5 +265,13 @@ class Marginals(Question):
         )
 
 
-class StateCounts(Marginals):
-    reading = Reading.COUNT
+class Marginals(Beliefs):
+    def __init__(self, model: Model, variables: Iterable[str] | None = None) -> None:
+        super().__init__(model, Task(Op.SUM, Weights()), Reading.PROBABILITY, variables)
+        need_weights(model, "counts, or calibrate with the task cost")
+        self.task = replace(self.task, needed=None if variables is None else self.variables)
+
+
+class StateCounts(Beliefs):
+    def __init__(self, model: Model, variables: Iterable[str] | None = None) -> None:
+        super().__init__(model, Task(Op.SUM, Counts(), weighted=False), Reading.COUNT, variables)

@@ -88,12 +88,15 @@ class LiveCatalog(Catalog):
         key = (factor.source, factor.columns, factor.value, factor.kind, factor.duplicates)
         if key not in self._profiled:
             self._profiled[key] = self._profile(self._columns(factor))
-        source = replace(self._profiled[key], factor=factor)
-        if isinstance(factor.default, str):
-            source.default = self._number(factor, "d" if isinstance(factor.source, Rows) else factor.default)[
-                0
-            ]
-        return source
+        child = None if factor.child is None else factor.scope.index(factor.child)
+        if (use := (*key, factor.default, factor.unseen, child)) not in self._profiled:
+            source = replace(self._profiled[key], factor=factor)
+            if isinstance(factor.default, str):
+                source.default, _ = self._number(
+                    factor, "d" if isinstance(factor.source, Rows) else factor.default
+                )
+            self._profiled[use] = source
+        return self._profiled[use]
 
     def refuse(self, source: Source, checks: Iterable[Check]) -> None:
         """Raise for the first check that finds rows."""

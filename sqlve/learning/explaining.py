@@ -6,9 +6,8 @@ from contextlib import ExitStack
 from inspect import signature
 from typing import Any
 
-from sqlve.compiler.exports import Export
 from sqlve.compiler.script import Script
-from sqlve.compiler.sources import Source
+from sqlve.compiler.syntax import Expr
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, listing
 from sqlve.inference.asking import plan
@@ -74,9 +73,5 @@ class ScorePlan(Plan):
         """One SELECT, which can be a view or a dbt model."""
         return self.to_select(dialect)
 
-    def _exported(self, dialect: str) -> Export:
-        script = Script(dialect, self._title)
-        for source in self._problem.binding.sources.values():
-            assert isinstance(source, Source)
-            script.check(source)
-        return script.export(self._scoring.exported(script))
+    def _answer(self, script: Script) -> Expr:
+        return self._scoring.exported(script)

@@ -164,23 +164,22 @@ def plot_plan(plan: Plan) -> Picture:
     >>> ">rain<" in plot_plan(sqlve.explain(rain, "query", ["wet"]))._repr_svg_()
     True
     """
-    buckets = plan._buckets
-    costliest = set(sorted(buckets, key=lambda step: -step.work)[:MOST_STEPS])
-    steps = [(number, step) for number, step in enumerate(buckets, 1) if step in costliest]
-    left, span, most = 190, 300, max(1, *(max(step.work, step.rows) for _, step in steps))
+    buckets = list(enumerate(plan.buckets, 1))
+    steps = sorted(sorted(buckets, key=lambda numbered: -numbered[1].joined)[:MOST_STEPS])
+    left, span, most = 190, 300, max(1, *(max(step.joined, step.kept) for _, step in steps))
     picture = Picture(left + span + 130, 64 + 16 * len(steps) + MARGIN)
-    picture.text((MARGIN, 18), label(plan._title, 90), size=11)
+    picture.text((MARGIN, 18), label(plan.title, 90), size=11)
     some = (
         f"the costliest {len(steps)} of {len(buckets):,} steps" if len(steps) < len(buckets) else "each step"
     )
     legend = f"Induced width {plan.width}. Estimated rows of {some}: joined (pale) and kept (dark)"
     picture.text((MARGIN, 38), legend, color=FAINT)
     for row, (number, step) in enumerate(steps):
-        y, gone = 64 + 16 * row, plan._network.named(step.cluster - step.scope)
+        y = 64 + 16 * row
         picture.text((MARGIN + 20, y), str(number), "right", FAINT)
-        picture.text((left - 8, y), label(listing(gone) or "(answer)", 22), "right")
-        picture.box((left, y - 6), span * step.work / most, 12, f"{BLUE}66")
-        picture.box((left, y - 6), span * step.rows / most, 12, BLUE)
-        end = left + span * max(step.work, step.rows) / most
-        picture.text((end + 6, y), f"{_amount(step.work)} → {_amount(step.rows)}")
+        picture.text((left - 8, y), label(listing(step.variables) or "(answer)", 22), "right")
+        picture.box((left, y - 6), span * step.joined / most, 12, f"{BLUE}66")
+        picture.box((left, y - 6), span * step.kept / most, 12, BLUE)
+        end = left + span * max(step.joined, step.kept) / most
+        picture.text((end + 6, y), f"{_amount(step.joined)} → {_amount(step.kept)}")
     return picture

@@ -31,16 +31,6 @@ class _Noting(LiveCatalog):
                 self.problems.append(str(error))
 
 
-class _Checked(Binding):
-    def __init__(self, model: Model, catalog: _Noting) -> None:
-        self._noting = catalog
-        super().__init__(model, catalog.scratch)
-
-    def _profiles(self, factors: list[Factor]) -> dict[Factor, Source]:
-        self.catalog = self._predicates.catalog = self._noting
-        return super()._profiles(factors)
-
-
 def check(model: Model | PathLike, format: str | None = None, *, engine: Any = None) -> list[str]:
     """Every problem of a model or of a model file. A sound model has none.
 
@@ -77,12 +67,12 @@ def _problems(described: Description, engine: Any) -> list[str]:
             model = Model(
                 factors, described.domains, described.over if is_whole else None, described.upper_bound
             )
-            binding = _Checked(model, catalog)
+            binding = Binding(model, scratch, catalog)
         except InputError as error:
             problems.append(str(error))
             for factor in factors:  # they do not fit together, but each can still be checked alone
                 with suppress(InputError):
-                    _Checked(Model([factor], described.domains), catalog)
+                    Binding(Model([factor], described.domains), scratch, catalog)
         else:
             for position in (at for at, factor in enumerate(factors) if factor.kind is Kind.WHERE):
                 try:
