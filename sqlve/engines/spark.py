@@ -1,5 +1,6 @@
 """Spark, through a classic or a Connect session."""
 
+import os
 import re
 import secrets
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -189,7 +190,11 @@ class Spark(Driver):
         self._worker.stop()
         with suppress(*self.errors):
             self.drop(names)
-            if not self.borrowed:
+            if not self.borrowed and "SPARK_LOCAL_REMOTE" in os.environ:
+                # `stop` would also end the server that the user started in this process.
+                self.connection.client.release_session()
+                self.connection.client.close()
+            elif not self.borrowed:
                 self.connection.stop()
 
 
