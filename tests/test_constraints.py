@@ -81,6 +81,18 @@ def test_counts_are_exact_at_any_size(bench, engine, model, expected):
             bench.script(model, "count")
 
 
+def test_counts_keep_their_runs_of_zeros(any_engine):
+    """With `all` true, each `x` is 0. Otherwise they are free."""
+    names = [f"x{at}" for at in range(60)]
+    model = Model(
+        [Factor.where(f'NOT "all" OR {name} = 0') for name in names],
+        {"all": TRUTH, **dict.fromkeys(names, range(10))},
+    )
+    counts = sqlve.counts(model, ["all", "x7"], engine=any_engine)
+    assert counts["all"] == {False: 10**60, True: 1}
+    assert counts["x7"] == dict.fromkeys(range(10), 10**59) | {0: 10**59 + 1}
+
+
 def test_an_infeasible_model_names_its_conflict(any_engine):
     rules = ["a <> b", "b <> c", "a <> c", "d = e"]
     model = Model(map(Factor.where, rules), dict.fromkeys("abcde", (0, 1)))

@@ -175,7 +175,7 @@ class Digits(Numbers):
     """Integers of any size: a key has a row for each digit `e`, and stands for the sum of `v * BASE^e`.
 
     A product is then a join that adds the `e`. Carries move one round only, which keeps digits
-    small enough. A key always has its row for `e = 0`.
+    small enough. A key has a row for each `e` from 0 to its highest, zeros included.
     """
 
     type: str = "BIGINT"
@@ -203,7 +203,7 @@ class Digits(Numbers):
         places = values(["place", "unit", "next_unit"], units)
         digit = fill("(:v % p.next_unit) // p.unit", v=column(name, "t"))  # Spark's quotient is a BIGINT
         position = fill("t.e + p.place")
-        wanted = fill(":digit > 0 OR :position = 0", digit=digit, position=position)
+        wanted = fill(":v >= p.unit OR p.place = 0", v=column(name, "t"))
         split = select({}, rows, joins=[join(places, "p", [])], where=[wanted])
         total = cast(call("SUM", digit), "BIGINT")
         return _grouped(split, {**columns(keys, "t"), DIGIT: position}, {name: total})
@@ -211,8 +211,14 @@ class Digits(Numbers):
     def whole(self, value: Expr, kind: str) -> Expr:
         """The aggregate that puts a key's digits together, as an integer type or as VARCHAR."""
         if kind == "VARCHAR":
-            shifted = fill(":v || REPEAT('0', :places * e)", v=cast(value, "VARCHAR"), places=self.PLACES)
-            text = cast(call("SUM", cast(shifted, "BIGNUM")), kind)
+            # A digit may be over the base, so the number is its remainders side by side plus its carries.
+            template = "STRING_AGG(LPAD(CAST(:part AS TEXT), :places, '0'), '' ORDER BY e DESC)"
+            low, high = (
+                fill(template, part=fill(part, v=value, base=self.BASE), places=self.PLACES)
+                for part in (":v % :base", ":v // :base")
+            )
+            total = "CAST(:low AS BIGNUM) + CAST(:high || :zeros AS BIGNUM)"
+            text = cast(fill(total, low=low, high=high, zeros="0" * self.PLACES), kind)
             return meaning(text, "JOIN_DIGITS", value, column(DIGIT), *map(literal, (self.BASE, self.PLACES)))
         units = [cast(literal(self.BASE**place), "HUGEINT") for place in range(4)]
         return cast(fill("SUM(:v * LIST_EXTRACT([:units], e + 1))", v=value, units=units), kind)
