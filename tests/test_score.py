@@ -230,8 +230,8 @@ def test_a_csv_file_as_a_spreadsheet_saves_it(weather, db, tmp_path):
     assert cells(table, "p_rain_yes") == [close(9 / 13), close(0.2)] and cells(table, "id") == ["1", "2"]
 
 
-def test_nan_in_a_parquet_file_is_a_gap(engine, tmp_path):
+def test_nan_in_a_parquet_file_is_a_gap(db, tmp_path):
     model = sqlve.Model([sqlve.Factor.from_array({"x": [1, 2]}, [0.25, 0.75], "x")])
     pq.write_table(pa.table({"x": [1.0, float("nan"), 2.0]}), path := tmp_path / "rows.parquet")
-    assert [row["status"] for row in sqlve.score(model, path, engine=engine)] == ["ok"] * 3
-    assert sqlve.fit({"x": []}, path, engine=engine).variables["x"].states == (1, 2)
+    assert [row["status"] for row in sqlve.score(model, path, engine=db)] == ["ok"] * 3
+    assert sqlve.fit({"x": []}, path, engine=db).variables["x"].states == (1, 2)

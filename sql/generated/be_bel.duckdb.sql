@@ -3,7 +3,7 @@
 
 -- Remove what an earlier run left
 DROP TABLE IF EXISTS temp.sqlve_sum_season;
-DROP TABLE IF EXISTS temp.sqlve_checks;
+DROP TABLE IF EXISTS temp.sqlve_check_possible;
 
 -- Stop if P(season) from season has a bad row
 CREATE OR REPLACE TEMPORARY TABLE sqlve_check_season AS
@@ -21,30 +21,6 @@ FROM (
       THEN 'sqlve: P(season) from season has a weight that is NULL, NaN, infinite or negative'
       WHEN EXISTS(SELECT 1 FROM "season" AS t GROUP BY t."season" HAVING COUNT(*) > 1)
       THEN 'sqlve: P(season) from season lists a key twice; pass duplicates="sum" if such rows add up'
-    END AS fault
-) AS t
-WHERE fault IS NOT NULL;
-
--- The total of P(season) from season for each combination of parents
-CREATE OR REPLACE TEMPORARY TABLE sqlve_season_sums AS
-SELECT SUM(CAST(t."p" AS DOUBLE)) AS total
-FROM "season" AS t
-HAVING COUNT(*) > 0;
-
--- Stop unless P(season) from season is a conditional distribution
-CREATE OR REPLACE TEMPORARY TABLE sqlve_check_season_sums AS
-SELECT ERROR(fault) AS failed
-FROM (
-  SELECT
-    CASE
-      WHEN EXISTS(SELECT 1 FROM sqlve_season_sums AS t WHERE ABS(t.total - 1) > 0.010000000001e0)
-      THEN 'sqlve: P(season) from season has probabilities that do not sum to 1 within 1%'
-      WHEN EXISTS(
-        SELECT 1
-        FROM (SELECT 1 AS one FROM (SELECT 1 AS one) AS t) AS t
-        ANTI JOIN sqlve_season_sums AS s ON TRUE
-      )
-      THEN 'sqlve: P(season) from season has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
@@ -68,6 +44,98 @@ FROM (
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Stop if P(sprinkler | season) from sprinkler has a bad row
+CREATE OR REPLACE TEMPORARY TABLE sqlve_check_sprinkler AS
+SELECT ERROR(fault) AS failed
+FROM (
+  SELECT
+    CASE
+      WHEN EXISTS(SELECT 1 FROM "sprinkler" AS t WHERE t."season" IS NULL OR t."sprinkler" IS NULL)
+      THEN 'sqlve: P(sprinkler | season) from sprinkler has NULL in a key column; drop or fill those rows'
+      WHEN EXISTS(
+        SELECT 1
+        FROM "sprinkler" AS t
+        WHERE NOT COALESCE(CAST(t."p" AS DOUBLE) >= 0 AND ISFINITE(CAST(t."p" AS DOUBLE)), FALSE)
+      )
+      THEN 'sqlve: P(sprinkler | season) from sprinkler has a weight that is NULL, NaN, infinite or negative'
+      WHEN EXISTS(
+        SELECT 1
+        FROM "sprinkler" AS t
+        GROUP BY t."season", t."sprinkler"
+        HAVING COUNT(*) > 1
+      )
+      THEN 'sqlve: P(sprinkler | season) from sprinkler lists a key twice; pass duplicates="sum" if such rows add up'
+    END AS fault
+) AS t
+WHERE fault IS NOT NULL;
+
+-- Stop if P(grass | rain, sprinkler) from grass has a bad row
+CREATE OR REPLACE TEMPORARY TABLE sqlve_check_grass AS
+SELECT ERROR(fault) AS failed
+FROM (
+  SELECT
+    CASE
+      WHEN EXISTS(
+        SELECT 1
+        FROM "grass" AS t
+        WHERE t."rain" IS NULL OR t."sprinkler" IS NULL OR t."grass" IS NULL
+      )
+      THEN 'sqlve: P(grass | rain, sprinkler) from grass has NULL in a key column; drop or fill those rows'
+      WHEN EXISTS(
+        SELECT 1
+        FROM "grass" AS t
+        WHERE NOT COALESCE(CAST(t."p" AS DOUBLE) >= 0 AND ISFINITE(CAST(t."p" AS DOUBLE)), FALSE)
+      )
+      THEN 'sqlve: P(grass | rain, sprinkler) from grass has a weight that is NULL, NaN, infinite or negative'
+      WHEN EXISTS(
+        SELECT 1
+        FROM "grass" AS t
+        GROUP BY t."rain", t."sprinkler", t."grass"
+        HAVING COUNT(*) > 1
+      )
+      THEN 'sqlve: P(grass | rain, sprinkler) from grass lists a key twice; pass duplicates="sum" if such rows add up'
+    END AS fault
+) AS t
+WHERE fault IS NOT NULL;
+
+-- The total of P(season) from season for each combination of parents
+CREATE OR REPLACE TEMPORARY TABLE sqlve_season_sums AS
+SELECT SUM(CAST(t."p" AS DOUBLE)) AS total
+FROM "season" AS t
+HAVING COUNT(*) > 0;
+
+-- Empty, and it exists only if every check has passed
+CREATE OR REPLACE TEMPORARY TABLE sqlve_checks AS
+SELECT failed
+FROM sqlve_check_season AS t
+UNION ALL
+SELECT failed
+FROM sqlve_check_rain AS t
+UNION ALL
+SELECT failed
+FROM sqlve_check_sprinkler AS t
+UNION ALL
+SELECT failed
+FROM sqlve_check_grass AS t;
+
+-- Stop unless P(season) from season is a conditional distribution
+CREATE OR REPLACE TEMPORARY TABLE sqlve_check_season_sums AS
+SELECT ERROR(fault) AS failed
+FROM (
+  SELECT
+    CASE
+      WHEN EXISTS(SELECT 1 FROM sqlve_season_sums AS t WHERE ABS(t.total - 1) > 0.010000000001e0)
+      THEN 'sqlve: P(season) from season has probabilities that do not sum to 1 within 1%'
+      WHEN EXISTS(
+        SELECT 1
+        FROM (SELECT 1 AS one FROM (SELECT 1 AS one) AS t) AS t
+        ANTI JOIN sqlve_season_sums AS s ON TRUE
+      )
+      THEN 'sqlve: P(season) from season has no rows for a combination of its parents; add them, or pass unseen="uniform"'
+    END AS fault
+) AS t
+WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_checks AS c) = 0;
 
 -- The total of P(rain | season) from rain for each combination of parents
 CREATE OR REPLACE TEMPORARY TABLE sqlve_rain_sums AS
@@ -106,32 +174,7 @@ FROM (
       THEN 'sqlve: P(rain | season) from rain has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE fault IS NOT NULL;
-
--- Stop if P(sprinkler | season) from sprinkler has a bad row
-CREATE OR REPLACE TEMPORARY TABLE sqlve_check_sprinkler AS
-SELECT ERROR(fault) AS failed
-FROM (
-  SELECT
-    CASE
-      WHEN EXISTS(SELECT 1 FROM "sprinkler" AS t WHERE t."season" IS NULL OR t."sprinkler" IS NULL)
-      THEN 'sqlve: P(sprinkler | season) from sprinkler has NULL in a key column; drop or fill those rows'
-      WHEN EXISTS(
-        SELECT 1
-        FROM "sprinkler" AS t
-        WHERE NOT COALESCE(CAST(t."p" AS DOUBLE) >= 0 AND ISFINITE(CAST(t."p" AS DOUBLE)), FALSE)
-      )
-      THEN 'sqlve: P(sprinkler | season) from sprinkler has a weight that is NULL, NaN, infinite or negative'
-      WHEN EXISTS(
-        SELECT 1
-        FROM "sprinkler" AS t
-        GROUP BY t."season", t."sprinkler"
-        HAVING COUNT(*) > 1
-      )
-      THEN 'sqlve: P(sprinkler | season) from sprinkler lists a key twice; pass duplicates="sum" if such rows add up'
-    END AS fault
-) AS t
-WHERE fault IS NOT NULL;
+WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_season_sums AS c) = 0;
 
 -- The total of P(sprinkler | season) from sprinkler for each combination of parents
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sprinkler_sums AS
@@ -170,36 +213,7 @@ FROM (
       THEN 'sqlve: P(sprinkler | season) from sprinkler has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE fault IS NOT NULL;
-
--- Stop if P(grass | rain, sprinkler) from grass has a bad row
-CREATE OR REPLACE TEMPORARY TABLE sqlve_check_grass AS
-SELECT ERROR(fault) AS failed
-FROM (
-  SELECT
-    CASE
-      WHEN EXISTS(
-        SELECT 1
-        FROM "grass" AS t
-        WHERE t."rain" IS NULL OR t."sprinkler" IS NULL OR t."grass" IS NULL
-      )
-      THEN 'sqlve: P(grass | rain, sprinkler) from grass has NULL in a key column; drop or fill those rows'
-      WHEN EXISTS(
-        SELECT 1
-        FROM "grass" AS t
-        WHERE NOT COALESCE(CAST(t."p" AS DOUBLE) >= 0 AND ISFINITE(CAST(t."p" AS DOUBLE)), FALSE)
-      )
-      THEN 'sqlve: P(grass | rain, sprinkler) from grass has a weight that is NULL, NaN, infinite or negative'
-      WHEN EXISTS(
-        SELECT 1
-        FROM "grass" AS t
-        GROUP BY t."rain", t."sprinkler", t."grass"
-        HAVING COUNT(*) > 1
-      )
-      THEN 'sqlve: P(grass | rain, sprinkler) from grass lists a key twice; pass duplicates="sum" if such rows add up'
-    END AS fault
-) AS t
-WHERE fault IS NOT NULL;
+WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_rain_sums AS c) = 0;
 
 -- The total of P(grass | rain, sprinkler) from grass for each combination of parents
 CREATE OR REPLACE TEMPORARY TABLE sqlve_grass_sums AS
@@ -250,7 +264,7 @@ FROM (
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE fault IS NOT NULL;
+WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_sprinkler_sums AS c) = 0;
 
 -- Sum out sprinkler, leaving season, rain
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_sprinkler AS
@@ -332,52 +346,23 @@ FROM (
       THEN 'sqlve: no assignment is possible'
     END AS fault
 ) AS t
-WHERE fault IS NOT NULL;
-
--- Empty, and it exists only if every check has passed
-CREATE OR REPLACE TEMPORARY TABLE sqlve_checks AS
-SELECT failed
-FROM sqlve_check_season AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_season_sums AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_rain AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_rain_sums AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_sprinkler AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_sprinkler_sums AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_grass AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_grass_sums AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_possible AS t;
+WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_grass_sums AS c) = 0;
 
 -- Clean up
 DROP TABLE IF EXISTS temp.sqlve_check_season;
-DROP TABLE IF EXISTS temp.sqlve_season_sums;
-DROP TABLE IF EXISTS temp.sqlve_check_season_sums;
 DROP TABLE IF EXISTS temp.sqlve_check_rain;
+DROP TABLE IF EXISTS temp.sqlve_check_sprinkler;
+DROP TABLE IF EXISTS temp.sqlve_check_grass;
+DROP TABLE IF EXISTS temp.sqlve_season_sums;
+DROP TABLE IF EXISTS temp.sqlve_checks;
+DROP TABLE IF EXISTS temp.sqlve_check_season_sums;
 DROP TABLE IF EXISTS temp.sqlve_rain_sums;
 DROP TABLE IF EXISTS temp.sqlve_check_rain_sums;
-DROP TABLE IF EXISTS temp.sqlve_check_sprinkler;
 DROP TABLE IF EXISTS temp.sqlve_sprinkler_sums;
 DROP TABLE IF EXISTS temp.sqlve_check_sprinkler_sums;
-DROP TABLE IF EXISTS temp.sqlve_check_grass;
 DROP TABLE IF EXISTS temp.sqlve_grass_sums;
 DROP TABLE IF EXISTS temp.sqlve_check_grass_sums;
 DROP TABLE IF EXISTS temp.sqlve_sum_sprinkler;
-DROP TABLE IF EXISTS temp.sqlve_check_possible;
 
 -- The answer
 SELECT t."rain", t.v AS probability
@@ -385,5 +370,5 @@ FROM (
   SELECT "rain", COALESCE(v / SUM(v) OVER (), 0) AS v
   FROM (SELECT t."rain", EXP(t.log_p - MAX(t.log_p) OVER ()) AS v FROM sqlve_sum_season AS t) AS t
 ) AS t
-WHERE (SELECT COUNT(failed) FROM sqlve_checks AS c) = 0
+WHERE (SELECT COUNT(failed) FROM sqlve_check_possible AS c) = 0
 ORDER BY t."rain";

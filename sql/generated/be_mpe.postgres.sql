@@ -4,16 +4,16 @@ SET jit = off;
 SET client_min_messages = warning;
 
 -- Remove what an earlier run left
-DROP TABLE IF EXISTS pg_temp.sqlve_check_season, pg_temp.sqlve_season_sums,
-  pg_temp.sqlve_check_season_sums, pg_temp.sqlve_check_rain,
-  pg_temp.sqlve_rain_sums, pg_temp.sqlve_check_rain_sums,
-  pg_temp.sqlve_check_sprinkler, pg_temp.sqlve_sprinkler_sums,
-  pg_temp.sqlve_check_sprinkler_sums, pg_temp.sqlve_check_grass,
-  pg_temp.sqlve_grass_sums, pg_temp.sqlve_check_grass_sums,
-  pg_temp.sqlve_max_sprinkler, pg_temp.sqlve_max_season, pg_temp.sqlve_max_rain,
-  pg_temp.sqlve_pick_rain, pg_temp.sqlve_pick_season,
-  pg_temp.sqlve_pick_sprinkler, pg_temp.sqlve_check_possible,
-  pg_temp.sqlve_assignment, pg_temp.sqlve_checks;
+DROP TABLE IF EXISTS pg_temp.sqlve_check_season, pg_temp.sqlve_check_rain,
+  pg_temp.sqlve_check_sprinkler, pg_temp.sqlve_check_grass,
+  pg_temp.sqlve_season_sums, pg_temp.sqlve_checks,
+  pg_temp.sqlve_check_season_sums, pg_temp.sqlve_rain_sums,
+  pg_temp.sqlve_check_rain_sums, pg_temp.sqlve_sprinkler_sums,
+  pg_temp.sqlve_check_sprinkler_sums, pg_temp.sqlve_grass_sums,
+  pg_temp.sqlve_check_grass_sums, pg_temp.sqlve_max_sprinkler,
+  pg_temp.sqlve_max_season, pg_temp.sqlve_max_rain, pg_temp.sqlve_pick_rain,
+  pg_temp.sqlve_pick_season, pg_temp.sqlve_pick_sprinkler,
+  pg_temp.sqlve_check_possible, pg_temp.sqlve_assignment;
 
 -- Stop if P(season) from season has a bad row
 CREATE TEMPORARY TABLE sqlve_check_season AS
@@ -36,35 +36,6 @@ FROM (
       THEN 'sqlve: P(season) from season has a weight that is NULL, NaN, infinite or negative'
       WHEN EXISTS(SELECT 1 FROM "season" AS t GROUP BY t."season" HAVING COUNT(*) > 1)
       THEN 'sqlve: P(season) from season lists a key twice; pass duplicates="sum" if such rows add up'
-    END AS fault
-) AS t
-WHERE fault IS NOT NULL;
-
--- The total of P(season) from season for each combination of parents
-CREATE TEMPORARY TABLE sqlve_season_sums AS
-SELECT SUM(CAST(t."p" AS DOUBLE PRECISION)) AS total
-FROM "season" AS t
-HAVING COUNT(*) > 0;
-ANALYZE sqlve_season_sums;
-
--- Stop unless P(season) from season is a conditional distribution
-CREATE TEMPORARY TABLE sqlve_check_season_sums AS
-SELECT CAST(fault AS INT) AS failed
-FROM (
-  SELECT
-    CASE
-      WHEN EXISTS(
-        SELECT 1
-        FROM sqlve_season_sums AS t
-        WHERE ABS(t.total - 1) > CAST(0.010000000001 AS DOUBLE PRECISION)
-      )
-      THEN 'sqlve: P(season) from season has probabilities that do not sum to 1 within 1%'
-      WHEN EXISTS(
-        SELECT 1
-        FROM (SELECT 1 AS one FROM (SELECT 1 AS one) AS t) AS t
-        WHERE NOT EXISTS(SELECT 1 FROM sqlve_season_sums AS s WHERE TRUE)
-      )
-      THEN 'sqlve: P(season) from season has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
@@ -93,6 +64,113 @@ FROM (
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Stop if P(sprinkler | season) from sprinkler has a bad row
+CREATE TEMPORARY TABLE sqlve_check_sprinkler AS
+SELECT CAST(fault AS INT) AS failed
+FROM (
+  SELECT
+    CASE
+      WHEN EXISTS(SELECT 1 FROM "sprinkler" AS t WHERE t."season" IS NULL OR t."sprinkler" IS NULL)
+      THEN 'sqlve: P(sprinkler | season) from sprinkler has NULL in a key column; drop or fill those rows'
+      WHEN EXISTS(
+        SELECT 1
+        FROM "sprinkler" AS t
+        WHERE
+          NOT COALESCE(
+            CAST(t."p" AS DOUBLE PRECISION) >= 0
+            AND (ABS(CAST(t."p" AS DOUBLE PRECISION)) < CAST('Infinity' AS DOUBLE PRECISION)),
+            FALSE
+          )
+      )
+      THEN 'sqlve: P(sprinkler | season) from sprinkler has a weight that is NULL, NaN, infinite or negative'
+      WHEN EXISTS(
+        SELECT 1
+        FROM "sprinkler" AS t
+        GROUP BY t."season", t."sprinkler"
+        HAVING COUNT(*) > 1
+      )
+      THEN 'sqlve: P(sprinkler | season) from sprinkler lists a key twice; pass duplicates="sum" if such rows add up'
+    END AS fault
+) AS t
+WHERE fault IS NOT NULL;
+
+-- Stop if P(grass | rain, sprinkler) from grass has a bad row
+CREATE TEMPORARY TABLE sqlve_check_grass AS
+SELECT CAST(fault AS INT) AS failed
+FROM (
+  SELECT
+    CASE
+      WHEN EXISTS(
+        SELECT 1
+        FROM "grass" AS t
+        WHERE t."rain" IS NULL OR t."sprinkler" IS NULL OR t."grass" IS NULL
+      )
+      THEN 'sqlve: P(grass | rain, sprinkler) from grass has NULL in a key column; drop or fill those rows'
+      WHEN EXISTS(
+        SELECT 1
+        FROM "grass" AS t
+        WHERE
+          NOT COALESCE(
+            CAST(t."p" AS DOUBLE PRECISION) >= 0
+            AND (ABS(CAST(t."p" AS DOUBLE PRECISION)) < CAST('Infinity' AS DOUBLE PRECISION)),
+            FALSE
+          )
+      )
+      THEN 'sqlve: P(grass | rain, sprinkler) from grass has a weight that is NULL, NaN, infinite or negative'
+      WHEN EXISTS(
+        SELECT 1
+        FROM "grass" AS t
+        GROUP BY t."rain", t."sprinkler", t."grass"
+        HAVING COUNT(*) > 1
+      )
+      THEN 'sqlve: P(grass | rain, sprinkler) from grass lists a key twice; pass duplicates="sum" if such rows add up'
+    END AS fault
+) AS t
+WHERE fault IS NOT NULL;
+
+-- The total of P(season) from season for each combination of parents
+CREATE TEMPORARY TABLE sqlve_season_sums AS
+SELECT SUM(CAST(t."p" AS DOUBLE PRECISION)) AS total
+FROM "season" AS t
+HAVING COUNT(*) > 0;
+ANALYZE sqlve_season_sums;
+
+-- Empty, and it exists only if every check has passed
+CREATE TEMPORARY TABLE sqlve_checks AS
+SELECT failed
+FROM sqlve_check_season AS t
+UNION ALL
+SELECT failed
+FROM sqlve_check_rain AS t
+UNION ALL
+SELECT failed
+FROM sqlve_check_sprinkler AS t
+UNION ALL
+SELECT failed
+FROM sqlve_check_grass AS t;
+
+-- Stop unless P(season) from season is a conditional distribution
+CREATE TEMPORARY TABLE sqlve_check_season_sums AS
+SELECT CAST(fault AS INT) AS failed
+FROM (
+  SELECT
+    CASE
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_season_sums AS t
+        WHERE ABS(t.total - 1) > CAST(0.010000000001 AS DOUBLE PRECISION)
+      )
+      THEN 'sqlve: P(season) from season has probabilities that do not sum to 1 within 1%'
+      WHEN EXISTS(
+        SELECT 1
+        FROM (SELECT 1 AS one FROM (SELECT 1 AS one) AS t) AS t
+        WHERE NOT EXISTS(SELECT 1 FROM sqlve_season_sums AS s WHERE TRUE)
+      )
+      THEN 'sqlve: P(season) from season has no rows for a combination of its parents; add them, or pass unseen="uniform"'
+    END AS fault
+) AS t
+WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_checks AS c) = 0;
 
 -- The total of P(rain | season) from rain for each combination of parents
 CREATE TEMPORARY TABLE sqlve_rain_sums AS
@@ -137,37 +215,7 @@ FROM (
       THEN 'sqlve: P(rain | season) from rain has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE fault IS NOT NULL;
-
--- Stop if P(sprinkler | season) from sprinkler has a bad row
-CREATE TEMPORARY TABLE sqlve_check_sprinkler AS
-SELECT CAST(fault AS INT) AS failed
-FROM (
-  SELECT
-    CASE
-      WHEN EXISTS(SELECT 1 FROM "sprinkler" AS t WHERE t."season" IS NULL OR t."sprinkler" IS NULL)
-      THEN 'sqlve: P(sprinkler | season) from sprinkler has NULL in a key column; drop or fill those rows'
-      WHEN EXISTS(
-        SELECT 1
-        FROM "sprinkler" AS t
-        WHERE
-          NOT COALESCE(
-            CAST(t."p" AS DOUBLE PRECISION) >= 0
-            AND (ABS(CAST(t."p" AS DOUBLE PRECISION)) < CAST('Infinity' AS DOUBLE PRECISION)),
-            FALSE
-          )
-      )
-      THEN 'sqlve: P(sprinkler | season) from sprinkler has a weight that is NULL, NaN, infinite or negative'
-      WHEN EXISTS(
-        SELECT 1
-        FROM "sprinkler" AS t
-        GROUP BY t."season", t."sprinkler"
-        HAVING COUNT(*) > 1
-      )
-      THEN 'sqlve: P(sprinkler | season) from sprinkler lists a key twice; pass duplicates="sum" if such rows add up'
-    END AS fault
-) AS t
-WHERE fault IS NOT NULL;
+WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_season_sums AS c) = 0;
 
 -- The total of P(sprinkler | season) from sprinkler for each combination of parents
 CREATE TEMPORARY TABLE sqlve_sprinkler_sums AS
@@ -212,41 +260,7 @@ FROM (
       THEN 'sqlve: P(sprinkler | season) from sprinkler has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE fault IS NOT NULL;
-
--- Stop if P(grass | rain, sprinkler) from grass has a bad row
-CREATE TEMPORARY TABLE sqlve_check_grass AS
-SELECT CAST(fault AS INT) AS failed
-FROM (
-  SELECT
-    CASE
-      WHEN EXISTS(
-        SELECT 1
-        FROM "grass" AS t
-        WHERE t."rain" IS NULL OR t."sprinkler" IS NULL OR t."grass" IS NULL
-      )
-      THEN 'sqlve: P(grass | rain, sprinkler) from grass has NULL in a key column; drop or fill those rows'
-      WHEN EXISTS(
-        SELECT 1
-        FROM "grass" AS t
-        WHERE
-          NOT COALESCE(
-            CAST(t."p" AS DOUBLE PRECISION) >= 0
-            AND (ABS(CAST(t."p" AS DOUBLE PRECISION)) < CAST('Infinity' AS DOUBLE PRECISION)),
-            FALSE
-          )
-      )
-      THEN 'sqlve: P(grass | rain, sprinkler) from grass has a weight that is NULL, NaN, infinite or negative'
-      WHEN EXISTS(
-        SELECT 1
-        FROM "grass" AS t
-        GROUP BY t."rain", t."sprinkler", t."grass"
-        HAVING COUNT(*) > 1
-      )
-      THEN 'sqlve: P(grass | rain, sprinkler) from grass lists a key twice; pass duplicates="sum" if such rows add up'
-    END AS fault
-) AS t
-WHERE fault IS NOT NULL;
+WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_rain_sums AS c) = 0;
 
 -- The total of P(grass | rain, sprinkler) from grass for each combination of parents
 CREATE TEMPORARY TABLE sqlve_grass_sums AS
@@ -309,7 +323,7 @@ FROM (
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE fault IS NOT NULL;
+WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_sprinkler_sums AS c) = 0;
 
 -- Maximize over sprinkler, leaving season, rain
 CREATE TEMPORARY TABLE sqlve_max_sprinkler AS
@@ -487,7 +501,7 @@ FROM (
       THEN 'sqlve: no assignment is possible'
     END AS fault
 ) AS t
-WHERE fault IS NOT NULL;
+WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_grass_sums AS c) = 0;
 
 -- The state of each variable
 CREATE TEMPORARY TABLE sqlve_assignment AS
@@ -503,50 +517,21 @@ UNION ALL
 SELECT 3 AS position, 'grass' AS variable, 'wet' AS state;
 ANALYZE sqlve_assignment;
 
--- Empty, and it exists only if every check has passed
-CREATE TEMPORARY TABLE sqlve_checks AS
-SELECT failed
-FROM sqlve_check_season AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_season_sums AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_rain AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_rain_sums AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_sprinkler AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_sprinkler_sums AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_grass AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_grass_sums AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_possible AS t;
-
 -- Clean up
-DROP TABLE IF EXISTS pg_temp.sqlve_check_season, pg_temp.sqlve_season_sums,
-  pg_temp.sqlve_check_season_sums, pg_temp.sqlve_check_rain,
-  pg_temp.sqlve_rain_sums, pg_temp.sqlve_check_rain_sums,
-  pg_temp.sqlve_check_sprinkler, pg_temp.sqlve_sprinkler_sums,
-  pg_temp.sqlve_check_sprinkler_sums, pg_temp.sqlve_check_grass,
-  pg_temp.sqlve_grass_sums, pg_temp.sqlve_check_grass_sums,
-  pg_temp.sqlve_max_sprinkler, pg_temp.sqlve_max_season,
-  pg_temp.sqlve_pick_rain, pg_temp.sqlve_pick_season,
-  pg_temp.sqlve_pick_sprinkler, pg_temp.sqlve_check_possible;
+DROP TABLE IF EXISTS pg_temp.sqlve_check_season, pg_temp.sqlve_check_rain,
+  pg_temp.sqlve_check_sprinkler, pg_temp.sqlve_check_grass,
+  pg_temp.sqlve_season_sums, pg_temp.sqlve_checks,
+  pg_temp.sqlve_check_season_sums, pg_temp.sqlve_rain_sums,
+  pg_temp.sqlve_check_rain_sums, pg_temp.sqlve_sprinkler_sums,
+  pg_temp.sqlve_check_sprinkler_sums, pg_temp.sqlve_grass_sums,
+  pg_temp.sqlve_check_grass_sums, pg_temp.sqlve_max_sprinkler,
+  pg_temp.sqlve_max_season, pg_temp.sqlve_pick_rain, pg_temp.sqlve_pick_season,
+  pg_temp.sqlve_pick_sprinkler;
 RESET jit;
 RESET client_min_messages;
 
 -- The answer
 SELECT variable, state, (SELECT log_p AS v FROM sqlve_max_rain AS t) AS log_value
 FROM sqlve_assignment AS t
-WHERE (SELECT COUNT(failed) FROM sqlve_checks AS c) = 0
+WHERE (SELECT COUNT(failed) FROM sqlve_check_possible AS c) = 0
 ORDER BY position;

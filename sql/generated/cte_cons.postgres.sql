@@ -7,9 +7,9 @@ SET client_min_messages = warning;
 DROP TABLE IF EXISTS pg_temp.sqlve_check_frame_wheels, pg_temp.sqlve_check_wheels_brakes,
   pg_temp.sqlve_check_frame_rack, pg_temp.sqlve_sum_rack,
   pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels, pg_temp.sqlve_sum_frame,
-  pg_temp.sqlve_check_possible, pg_temp.sqlve_walk, pg_temp.sqlve_walk_2,
-  pg_temp.sqlve_walk_3, pg_temp.sqlve_walk_4, pg_temp.sqlve_walk_5,
-  pg_temp.sqlve_checks;
+  pg_temp.sqlve_checks, pg_temp.sqlve_check_possible, pg_temp.sqlve_walk,
+  pg_temp.sqlve_walk_2, pg_temp.sqlve_walk_3, pg_temp.sqlve_walk_4,
+  pg_temp.sqlve_walk_5;
 
 -- Stop if allowed(frame, wheels) from frame_wheels has a bad row
 CREATE TEMPORARY TABLE sqlve_check_frame_wheels AS
@@ -119,6 +119,17 @@ FROM (
 HAVING COUNT(*) > 0;
 ANALYZE sqlve_sum_frame;
 
+-- Empty, and it exists only if every check has passed
+CREATE TEMPORARY TABLE sqlve_checks AS
+SELECT failed
+FROM sqlve_check_frame_wheels AS t
+UNION ALL
+SELECT failed
+FROM sqlve_check_wheels_brakes AS t
+UNION ALL
+SELECT failed
+FROM sqlve_check_frame_rack AS t;
+
 -- Stop if no assignment is possible
 CREATE TEMPORARY TABLE sqlve_check_possible AS
 SELECT CAST(fault AS INT) AS failed
@@ -129,7 +140,7 @@ FROM (
       THEN 'sqlve: no assignment is possible'
     END AS fault
 ) AS t
-WHERE fault IS NOT NULL;
+WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_checks AS c) = 0;
 
 -- Start with nothing chosen
 CREATE TEMPORARY TABLE sqlve_walk AS
@@ -193,25 +204,11 @@ FROM sqlve_walk_4 AS a
 JOIN sqlve_factor_frame_rack AS b ON a."frame" = b."frame";
 ANALYZE sqlve_walk_5;
 
--- Empty, and it exists only if every check has passed
-CREATE TEMPORARY TABLE sqlve_checks AS
-SELECT failed
-FROM sqlve_check_frame_wheels AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_wheels_brakes AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_frame_rack AS t
-UNION ALL
-SELECT failed
-FROM sqlve_check_possible AS t;
-
 -- Clean up
 DROP TABLE IF EXISTS pg_temp.sqlve_check_frame_wheels, pg_temp.sqlve_check_wheels_brakes,
   pg_temp.sqlve_check_frame_rack, pg_temp.sqlve_sum_rack,
   pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels, pg_temp.sqlve_sum_frame,
-  pg_temp.sqlve_check_possible, pg_temp.sqlve_walk, pg_temp.sqlve_walk_2,
+  pg_temp.sqlve_checks, pg_temp.sqlve_walk, pg_temp.sqlve_walk_2,
   pg_temp.sqlve_walk_3, pg_temp.sqlve_walk_4;
 RESET jit;
 RESET client_min_messages;
@@ -219,4 +216,4 @@ RESET client_min_messages;
 -- The answer
 SELECT t."frame", t."wheels", t."brakes", t."rack"
 FROM sqlve_walk_5 AS t
-WHERE (SELECT COUNT(failed) FROM sqlve_checks AS c) = 0;
+WHERE (SELECT COUNT(failed) FROM sqlve_check_possible AS c) = 0;

@@ -54,6 +54,7 @@ class Script(Catalog):
         self._united: dict[str, tuple[list[Expr], list[Expr]]] = {}
         self._known: dict[object, Expr] = {}
         self._tested: set[str] = set()
+        self._checks: list[Expr] = []  # those that no other check waits for
 
     def create(self, query: Expr, name: str, comment: str, role: Role = Role.TABLE) -> exp.Table:
         key = next(self._keys)
@@ -87,8 +88,14 @@ class Script(Catalog):
         """Stop the script if the query has rows."""
         self.stop_on([(exp.Exists(this=rows), message)], "check", f"Stop if {message}")
 
-    def stop_on(self, faults: Iterable[tuple[Expr, str]], name: str, comment: str) -> None:
-        """Stop the script with the message of the first condition that holds."""
+    def stop_on(
+        self, faults: Iterable[tuple[Expr, str]], name: str, comment: str, waits: bool = True
+    ) -> None:
+        """Stop the script with the message of the first condition that holds.
+
+        The parts of one SELECT run in any order. So that a cause is reported before its effect, a
+        check `waits` for the earlier ones.
+        """
         cases = []
         for condition, message in faults:
             if (text := condition.sql("duckdb")) not in self._tested:  # a table may serve many factors
@@ -97,43 +104,43 @@ class Script(Catalog):
         if cases:
             # The message is a column, because PostgreSQL would raise a constant one while it plans.
             found = select({"fault": exp.Case(ifs=cases)})
-            failing = fill(
-                "SELECT ERROR(fault) AS failed FROM :found AS t WHERE fault IS NOT NULL", found=found
-            )
-            self.create(failing, name, comment, Role.CHECK)
+            where = [fill("fault IS NOT NULL"), *(self._passed() if waits else [])]
+            failing = select({"failed": fill("ERROR(fault)")}, found, where=where)
+            self._checks.append(self.create(failing, name, comment, Role.CHECK))
 
-    def check(self, source: Source) -> None:
-        """The rows may have changed since the script was written, so it checks them itself."""
-        if (source, "checked") in self._known:
-            return
-        raw = self._known[source, "checked"] = self.raw(source)
-        checks = [check for check, _ in source.row_checks(raw)]
-        checks += [] if source.merges_repeats else [source.repeated_keys(raw)]
-        checks += source.outside(raw, self.states)
-        name, factor = f"check_{_short_name(source)}", source.factor
-
-        def fault(check: Check) -> tuple[Expr, str]:
-            return exp.Exists(this=check.query), f"{factor} {check.fault.value}"
-
-        self.stop_on(map(fault, checks), name, f"Stop if {factor} has a bad row")
-        if source.child is not None:
-            checks = list(source.conditional_checks(self.sums(source), self.states))
-            self.stop_on(
-                map(fault, checks), f"{name}_sums", f"Stop unless {factor} is a conditional distribution"
-            )
-
-    def export(self, answer: Expr) -> Export:
-        """The answer reads the checks: some clients go on after an error, and an unread CTE is not run."""
-        checks = [table(found.key) for found in self._defined.values() if found.role is Role.CHECK]
+    def _passed(self) -> list[Expr]:
+        """A condition that reads the checks so far, if there are any. It takes their place."""
+        checks, self._checks = self._checks, []
         while len(checks) > 1:
             first = union_all([select({"failed": column("failed")}, t) for t in checks[:UNITED_AT_ONCE]])
             note = "Empty, and it exists only if every check has passed"
             checks = [*checks[UNITED_AT_ONCE:], self.create(first, "checks", note, Role.CHECK)]
-        if checks:
-            passed = fill("(SELECT COUNT(failed) FROM :checks AS c) = 0", checks=checks[0])
+        return [fill("(SELECT COUNT(failed) FROM :checks AS c) = 0", checks=found) for found in checks]
+
+    def check(self, sources: Sequence[Source]) -> None:
+        """The rows may have changed since the script was written, so it checks them itself."""
+
+        def faults(source: Source, checks: Iterable[Check]) -> list[tuple[Expr, str]]:
+            return [(exp.Exists(this=c.query), f"{source.factor} {c.fault.value}") for c in checks]
+
+        for source in sources:
+            raw = self.raw(source)
+            checks = [check for check, _ in source.row_checks(raw)]
+            checks += [] if source.merges_repeats else [source.repeated_keys(raw)]
+            checks += source.outside(raw, self.states)
+            comment = f"Stop if {source.factor} has a bad row"
+            self.stop_on(faults(source, checks), f"check_{_short_name(source)}", comment, waits=False)
+        for source in (source for source in sources if source.child is not None):
+            found = faults(source, source.conditional_checks(self.sums(source), self.states))
+            comment = f"Stop unless {source.factor} is a conditional distribution"
+            self.stop_on(found, f"check_{_short_name(source)}_sums", comment)
+
+    def export(self, answer: Expr) -> Export:
+        """The answer reads the checks: some clients go on after an error, and an unread CTE is not run."""
+        if passed := self._passed():
             answer = rebuilt(answer, lambda _: None) if isinstance(answer, exp.Select) else select({}, answer)
             where = answer.args.get("where")
-            answer.set("where", exp.Where(this=all_of([where.this, passed] if where else [passed])))
+            answer.set("where", exp.Where(this=all_of([where.this, *passed] if where else passed)))
         return Export(self.dialect, self.title, self._defined, answer)
 
     def text(self, answer: Expr) -> str:

@@ -154,8 +154,7 @@ class Plan:
 
     def _exported(self, dialect: str) -> Export:
         script = Script(dialect, self.title)
-        for source in self._problem.binding.sources.values():
-            script.check(source)
+        script.check(list(dict.fromkeys(self._problem.binding.sources.values())))
         return script.export(self._answer(script))
 
     def _answer(self, script: Script) -> Expr:

@@ -127,8 +127,10 @@ def test_an_export_checks_the_rows_that_it_finds(connection, db, form, change, f
     text = getattr(sqlve.explain(CLICKS, "query", ["page2"], engine=db), form)()
     assert connection.execute(text).fetchall() == THIRD_PAGE
     connection.execute(change)
-    with pytest.raises(duckdb.InvalidInputException, match=fault):
-        connection.execute(text).fetchall()
+    connection.execute("SET threads = 8")
+    for _ in range(10):  # the parts of a SELECT race, and the cause must win each time
+        with pytest.raises(duckdb.InvalidInputException, match=fault):
+            connection.execute(text).fetchall()
 
 
 @pytest.mark.parametrize("form", ["to_sql", "to_select"])
