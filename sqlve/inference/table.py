@@ -76,8 +76,11 @@ class Table:
 
     def batches(self) -> Iterator[list[dict[str, Any]]]:
         """The same rows in lists of bounded length, for an answer that may not fit in memory."""
+        return map(self._listed, self._arrow_batches())
+
+    def _arrow_batches(self) -> Iterator[pa.Table]:
         if len(self) <= BATCH_ROWS:
-            yield self.to_rows()
+            yield self.to_arrow()
             return
         import pyarrow.parquet as pq
 
@@ -85,7 +88,7 @@ class Table:
         with tempfile.TemporaryDirectory(prefix="sqlve-") as folder:
             self.to_parquet(path := Path(folder, "rows.parquet"))
             with pq.ParquetFile(path) as file:
-                yield from map(self._listed, file.iter_batches(BATCH_ROWS))
+                yield from file.iter_batches(BATCH_ROWS)
 
     def _listed(self, table: pa.Table) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = table.to_pylist()
@@ -141,7 +144,8 @@ class Table:
 
     def lines(self) -> Iterator[str]:
         """All the rows as text. Each batch is aligned by itself."""
-        return self._aligned(self.batches())
+        # A long count is text already, and parsing it takes time that grows with its length squared.
+        return self._aligned(batch.to_pylist() for batch in self._arrow_batches())
 
     def _aligned(self, batches: Iterable[list[dict[str, Any]]]) -> Iterator[str]:
         schema = self._fetch(0).schema
