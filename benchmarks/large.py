@@ -237,13 +237,17 @@ def tree_with_pyagrum(shape, size):
 
 
 def trees(scale):
-    """pyAgrum takes minutes to build a network of the full size, so it gets a quarter."""
+    """pyAgrum takes minutes to build a network of the full size, so it gets a quarter.
+
+    Growth is a ratio of two noisy times, so the sizes take turns and each gives its median of five.
+    """
     sizes = [int(size * scale) for size in (10_000, 25_000, 100_000)]
     header(
         "All marginals", *(f"{size:,}" for size in sizes), "Growth", f"pyAgrum, {sizes[1]:,}", "Times faster"
     )
     for shape in "chain", "tree":
-        ours = [measure(tree_with_sqlve, shape, size, limit=LIMIT) for size in sizes]
+        runs = [[measure(tree_with_sqlve, shape, size, limit=LIMIT) for size in sizes] for _ in range(5)]
+        ours = [sorted(outcomes, key=lambda o: o.seconds)[2] for outcomes in zip(*runs)]
         theirs = measure(tree_with_pyagrum, shape, sizes[1])
         assert theirs.failure or math.isclose(ours[1].answer, theirs.answer)
         row(shape, *ours, ours[2].seconds / ours[0].seconds, theirs, theirs.seconds / ours[1].seconds)

@@ -148,6 +148,13 @@ def test_the_rest_is_planned_again_after_a_surprise(db):
     assert sum(timing.rows for timing in plan.timings) < 20_000, str(plan)
 
 
+def test_progress_goes_on_after_the_last_message(db, weather):
+    steps = []
+    db.progress = lambda _, step: steps.append(step)
+    sqlve.marginals(weather, engine=db)
+    assert steps[-1] == "writing the answer"
+
+
 def test_progress_rises_and_names_each_step(engine):
     reports = []
     engine.progress = lambda share, step: reports.append((share, step))

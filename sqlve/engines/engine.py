@@ -22,7 +22,7 @@ Progress: TypeAlias = Callable[[float, str], None]
 class Engine:
     """Runs statements, one at a time. Make one with `connect`.
 
-    `progress`, if set, is called before each statement with the share of the work that is done and
+    `progress`, if set, is called before each statement with the share of the pass that is done and
     a description of the step. `statements` counts those that have been sent, not counting drops.
     """
 

@@ -147,10 +147,17 @@ class LiveRun(Run):
         return self._views[relation]
 
     def store(self, query: Expr, name: str, comment: str) -> Expr:
-        return self.scratch.create(query, comment[0].lower() + comment[1:])
+        return self.scratch.create(query, self._announced(comment))
 
     def append(self, table: Expr, query: Expr, comment: str) -> None:
-        self.scratch.append(table, query, comment[0].lower() + comment[1:])
+        self.scratch.append(table, query, self._announced(comment))
+
+    def _announced(self, comment: str) -> str:
+        """These statements have no price, so they count as the start of another pass."""
+        description = comment[0].lower() + comment[1:]
+        if self.engine.progress is not None:
+            self.engine.progress(0, description)
+        return description
 
     def discard(self, tables: Sequence[Expr]) -> None:
         self.scratch.drop(tables)
