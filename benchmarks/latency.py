@@ -3,6 +3,7 @@
 import argparse
 import math
 import time
+from itertools import product
 from statistics import median
 
 import pyagrum
@@ -12,13 +13,14 @@ from timing import header, row
 import sqlve
 
 
-def milliseconds(ask, targets):
-    times = []
-    for target in targets * 3:
+def milliseconds(contenders, targets, rounds=10):
+    """The contenders take turns by round, so that a slow spell of the machine meets them all."""
+    times = {ask: [] for ask in contenders}
+    for _, ask, target in product(range(rounds), contenders, targets):
         start = time.perf_counter()
         ask(target)
-        times.append(1000 * (time.perf_counter() - start))
-    return median(times)
+        times[ask].append(1000 * (time.perf_counter() - start))
+    return list(map(median, times.values()))
 
 
 if __name__ == "__main__":
@@ -36,6 +38,6 @@ if __name__ == "__main__":
     }
     targets = sorted(parents)
     assert all(math.isclose(ask(targets[0]), contenders["sqlve"](targets[0])) for ask in contenders.values())
-    times = [milliseconds(ask, targets) for ask in contenders.values()]
+    times = milliseconds(contenders.values(), targets)
     header("Median milliseconds", *contenders, "Times pgmpy's")
     row(f"{len(evidence)} observed, one target", *times, times[0] / times[1])

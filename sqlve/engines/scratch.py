@@ -59,8 +59,9 @@ class Scratch:
         with self.engine.exposing(next(self._names), _table(data)) as rows:
             yield rows
 
-    def upload(self, data: Mapping[str, Any]) -> exp.Table:
-        if self.engine.driver.rereads_memory:
+    def upload(self, data: Mapping[str, Any], once: bool = False) -> exp.Table:
+        """Rows that only one statement reads, `once`, need no copy in the engine."""
+        if once or self.engine.driver.rereads_memory:
             name, found = next(self._names), _table(data)
             self.sizes[name] = len(found)
             return self.engine.expose(name, found)

@@ -20,6 +20,7 @@ from sqlve.planning.schedule import Queue, Statement, nestable, schedule
 from sqlve.planning.steps import Leaf, Pick, Relation, Step, postorder, steps_of
 
 BYTES_ASIDE = 400  # of the engine's memory for each row of a step that runs beside others
+FEW_STEPS = 1000  # the engine needs no statistics to join so few
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,10 @@ class Dispatch:
         pool.load([leaf for leaf in leaves if pool.can_hold(leaf.scope)])
         pool.bring([need for need in self.wanted if need not in self.large], self.known.view)
         pool.enrol(step for s in statements for step in s.steps if s.small or step in self.pooled)
-        return [self.scratch.upload(steps_table(self.small, pool.number, pool.layout))] if self.small else []
+        if not self.small:
+            return []
+        once = len(statements) == 1 and len(self.small) <= FEW_STEPS
+        return [self.scratch.upload(steps_table(self.small, pool.number, pool.layout), once)]
 
     def _can_start(self) -> bool:
         if not self.aside:

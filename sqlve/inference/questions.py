@@ -13,7 +13,7 @@ from sqlve.compiler.semirings import Counts, Semiring, Weights
 from sqlve.compiler.syntax import Expr, column, distinct_names, fill, literal, select
 from sqlve.errors import InputError, listing
 from sqlve.inference.binding import Binding
-from sqlve.inference.execution import LiveRun
+from sqlve.inference.execution import Empty, LiveRun
 from sqlve.inference.gathering import gather
 from sqlve.inference.problem import Order, Problem, Task, pose
 from sqlve.inference.table import ByState, Table, exact
@@ -101,8 +101,15 @@ class Query(TableQuestion):
     def answer(self, problems: Sequence[Solved]) -> Expr:
         ((run, root),) = problems
         run.compute([root])
-        run.require(root)
+        if not isinstance(run, LiveRun):
+            run.require(root)
         return answers.joint(run, root, self.columns(run), self.reading)
+
+    def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Table:
+        """The answer's size tells whether any assignment is left, which saves a statement."""
+        if not len(table := super().result(run, problems, binding)):
+            raise Empty
+        return table
 
 
 class Eliminate(TableQuestion):
