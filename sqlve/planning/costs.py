@@ -40,7 +40,7 @@ class Tuning:
     """Predicates and tables with a default are listed in full up to this size."""
     slice_rows: int = 1 << 16
     """Evidence is applied to a table in memory before loading if it has no more rows than this."""
-    search_share: float = 0.25
+    search_share: float = 0.4
     """Time spent looking for a better order, as a share of the time that the best one so far would take."""
 
 

@@ -98,7 +98,8 @@ class Elimination:
 
         def affords(seconds: float) -> bool:
             longest = LONGEST_SEARCH if price < HOPELESS else LONGEST_SEARCH / 10
-            return seconds <= min(self.tuning.search_share * passes * price, longest)
+            # Later passes count half, since their steps can run side by side.
+            return seconds <= min(self.tuning.search_share * (1 + passes) / 2 * price, longest)
 
         price, order, root = attempt("min_fill")
         trial = spent = SECONDS_PER_LEAF * (len(self.leaves) + len(graph) + 10)
