@@ -154,6 +154,8 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_checks AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_season_sums AS t
@@ -168,7 +170,7 @@ FROM (
       THEN 'sqlve: P(season) from season has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_checks AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- The total of P(rain | season) from rain for each combination of parents
 CREATE TEMPORARY TABLE sqlve_rain_sums AS
@@ -199,6 +201,8 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_season_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_rain_sums AS t
@@ -213,7 +217,7 @@ FROM (
       THEN 'sqlve: P(rain | season) from rain has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_season_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- The total of P(sprinkler | season) from sprinkler for each combination of parents
 CREATE TEMPORARY TABLE sqlve_sprinkler_sums AS
@@ -244,6 +248,8 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_rain_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_sprinkler_sums AS t
@@ -258,7 +264,7 @@ FROM (
       THEN 'sqlve: P(sprinkler | season) from sprinkler has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_rain_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- The total of P(grass | rain, sprinkler) from grass for each combination of parents
 CREATE TEMPORARY TABLE sqlve_grass_sums AS
@@ -298,6 +304,8 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_sprinkler_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_grass_sums AS t
@@ -321,7 +329,7 @@ FROM (
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_sprinkler_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- Sum out sprinkler, leaving season, rain
 CREATE TEMPORARY TABLE sqlve_sum_sprinkler AS
@@ -406,11 +414,13 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_grass_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN NOT EXISTS(SELECT 1 FROM sqlve_sum_season AS t)
       THEN 'sqlve: no assignment is possible'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_grass_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- Clean up
 DROP TABLE IF EXISTS pg_temp.sqlve_check_season, pg_temp.sqlve_check_rain,

@@ -126,6 +126,8 @@ SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_checks AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(SELECT 1 FROM sqlve_season_sums AS t WHERE ABS(t.total - 1) > 0.010000000001e0)
       THEN 'sqlve: P(season) from season has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(
@@ -136,7 +138,7 @@ FROM (
       THEN 'sqlve: P(season) from season has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_checks AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- The total of P(rain | season) from rain for each combination of parents
 CREATE OR REPLACE TEMPORARY TABLE sqlve_rain_sums AS
@@ -165,6 +167,8 @@ SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_season_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(SELECT 1 FROM sqlve_rain_sums AS t WHERE ABS(t.total - 1) > 0.010000000001e0)
       THEN 'sqlve: P(rain | season) from rain has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(
@@ -175,7 +179,7 @@ FROM (
       THEN 'sqlve: P(rain | season) from rain has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_season_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- The total of P(sprinkler | season) from sprinkler for each combination of parents
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sprinkler_sums AS
@@ -204,6 +208,8 @@ SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_rain_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(SELECT 1 FROM sqlve_sprinkler_sums AS t WHERE ABS(t.total - 1) > 0.010000000001e0)
       THEN 'sqlve: P(sprinkler | season) from sprinkler has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(
@@ -214,7 +220,7 @@ FROM (
       THEN 'sqlve: P(sprinkler | season) from sprinkler has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_rain_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- The total of P(grass | rain, sprinkler) from grass for each combination of parents
 CREATE OR REPLACE TEMPORARY TABLE sqlve_grass_sums AS
@@ -251,6 +257,8 @@ SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_sprinkler_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(SELECT 1 FROM sqlve_grass_sums AS t WHERE ABS(t.total - 1) > 0.010000000001e0)
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has probabilities that do not sum to 1 within 1%'
       WHEN EXISTS(
@@ -265,7 +273,7 @@ FROM (
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_sprinkler_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- Maximize over sprinkler, leaving season, rain
 CREATE OR REPLACE TEMPORARY TABLE sqlve_max_sprinkler AS
@@ -433,11 +441,13 @@ SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_grass_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN NOT EXISTS(SELECT 1 FROM sqlve_max_rain AS t)
       THEN 'sqlve: no assignment is possible'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_grass_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- The state of each variable
 CREATE OR REPLACE TEMPORARY TABLE sqlve_assignment AS

@@ -156,6 +156,8 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_checks AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_season_sums AS t
@@ -170,7 +172,7 @@ FROM (
       THEN 'sqlve: P(season) from season has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_checks AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- The total of P(rain | season) from rain for each combination of parents
 CREATE TEMPORARY TABLE sqlve_rain_sums AS
@@ -201,6 +203,8 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_season_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_rain_sums AS t
@@ -215,7 +219,7 @@ FROM (
       THEN 'sqlve: P(rain | season) from rain has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_season_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- The total of P(sprinkler | season) from sprinkler for each combination of parents
 CREATE TEMPORARY TABLE sqlve_sprinkler_sums AS
@@ -246,6 +250,8 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_rain_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_sprinkler_sums AS t
@@ -260,7 +266,7 @@ FROM (
       THEN 'sqlve: P(sprinkler | season) from sprinkler has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_rain_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- The total of P(grass | rain, sprinkler) from grass for each combination of parents
 CREATE TEMPORARY TABLE sqlve_grass_sums AS
@@ -300,6 +306,8 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_sprinkler_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN EXISTS(
         SELECT 1
         FROM sqlve_grass_sums AS t
@@ -323,7 +331,7 @@ FROM (
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_sprinkler_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- Maximize over sprinkler, leaving season, rain
 CREATE TEMPORARY TABLE sqlve_max_sprinkler AS
@@ -497,11 +505,13 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_check_grass_sums AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN NOT EXISTS(SELECT 1 FROM sqlve_max_rain AS t)
       THEN 'sqlve: no assignment is possible'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_check_grass_sums AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- The state of each variable
 CREATE TEMPORARY TABLE sqlve_assignment AS

@@ -136,11 +136,13 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
+      WHEN (SELECT COUNT(failed) FROM sqlve_checks AS c) > 0
+      THEN 'sqlve: a check failed'
       WHEN NOT EXISTS(SELECT 1 FROM sqlve_sum_frame AS t)
       THEN 'sqlve: no assignment is possible'
     END AS fault
 ) AS t
-WHERE (fault IS NOT NULL) AND (SELECT COUNT(failed) FROM sqlve_checks AS c) = 0;
+WHERE fault IS NOT NULL;
 
 -- Start with nothing chosen
 CREATE TEMPORARY TABLE sqlve_walk AS

@@ -102,20 +102,24 @@ class Script(Catalog):
                 self._tested.add(text)
                 cases.append(exp.If(this=condition, true=literal(f"sqlve: {message}")))
         if cases:
+            # Engines may skip any side of an AND, but not the first branch of a CASE.
+            for failed in self._failures() if waits else ():
+                cases.insert(0, exp.If(this=fill(":n > 0", n=failed), true=literal("sqlve: a check failed")))
             # The message is a column, because PostgreSQL would raise a constant one while it plans.
             found = select({"fault": exp.Case(ifs=cases)})
-            where = [fill("fault IS NOT NULL"), *(self._passed() if waits else [])]
-            failing = select({"failed": fill("ERROR(fault)")}, found, where=where)
+            failing = fill(
+                "SELECT ERROR(fault) AS failed FROM :found AS t WHERE fault IS NOT NULL", found=found
+            )
             self._checks.append(self.create(failing, name, comment, Role.CHECK))
 
-    def _passed(self) -> list[Expr]:
-        """A condition that reads the checks so far, if there are any. It takes their place."""
+    def _failures(self) -> list[Expr]:
+        """A count that reads the checks so far, if there are any. Its reader takes their place."""
         checks, self._checks = self._checks, []
         while len(checks) > 1:
             first = union_all([select({"failed": column("failed")}, t) for t in checks[:UNITED_AT_ONCE]])
             note = "Empty, and it exists only if every check has passed"
             checks = [*checks[UNITED_AT_ONCE:], self.create(first, "checks", note, Role.CHECK)]
-        return [fill("(SELECT COUNT(failed) FROM :checks AS c) = 0", checks=found) for found in checks]
+        return [fill("(SELECT COUNT(failed) FROM :checks AS c)", checks=found) for found in checks]
 
     def check(self, sources: Sequence[Source]) -> None:
         """The rows may have changed since the script was written, so it checks them itself."""
@@ -137,7 +141,7 @@ class Script(Catalog):
 
     def export(self, answer: Expr) -> Export:
         """The answer reads the checks: some clients go on after an error, and an unread CTE is not run."""
-        if passed := self._passed():
+        if passed := [fill(":n = 0", n=failed) for failed in self._failures()]:
             answer = rebuilt(answer, lambda _: None) if isinstance(answer, exp.Select) else select({}, answer)
             where = answer.args.get("where")
             answer.set("where", exp.Where(this=all_of([where.this, *passed] if where else passed)))

@@ -150,6 +150,16 @@ def test_a_script_that_finds_a_bad_row_gives_no_answer(postgres, psycopg):
         postgres.run(plan)
 
 
+@pytest.mark.parametrize(("p", "fault"), [([1.0, 0.0, 0.0], "a key twice"), ([1.0, 1.0], "do not sum to 1")])
+def test_one_select_runs_the_checks_that_others_wait_for(postgres, psycopg, p, fault):
+    store(postgres.connection, "coin", pyarrow.table({"x": ["a"], "p": [1.0]}))
+    model = Model([Factor.weights("coin", ["x"], child="x")])
+    select = sqlve.explain(model, "query", ["x"], engine=postgres.engine).to_select("postgres")
+    store(postgres.connection, "coin", pyarrow.table({"x": ["a", "b", "b"][: len(p)], "p": p}))
+    with pytest.raises(psycopg.Error, match=fault):
+        postgres.execute(select)
+
+
 def test_columns_of_postgres_own_types(postgres):
     postgres.execute(
         """

@@ -106,6 +106,8 @@ def test_a_script_checks_its_tables(spark, engine):
     spark.execute("INSERT INTO coin VALUES ('a', 0)")
     with pytest.raises(spark.script_errors, match="lists a key twice"):
         spark.run(plan)
+    with pytest.raises(spark.script_errors, match="lists a key twice"):
+        spark.execute(plan.to_select("spark"))
 
 
 def test_sample_fit_and_score(weather, engine):
