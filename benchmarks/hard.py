@@ -1,6 +1,7 @@
 """Hard models: sqlve beside pyAgrum, cotengra with NumPy, textbook SQL and toulbar2."""
 
 import argparse
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -30,21 +31,29 @@ def checked(outcome, expected, tolerance, limit=30.0):
     return Outcome(limit, failure=f"wrong in {outcome.seconds:.3g}")
 
 
+def ask(case, peers):
+    """sqlve's outcome, and that of each peer."""
+    print(case.name, case.task, file=sys.stderr)
+    ours = checked(measure(with_sqlve, case), case.expected, case.tolerance)
+    return ours, [checked(peer(case), ours.answer, 1e-4) for peer in peers.values()]  # the peers round more
+
+
 def compare(questions, wanted):
-    own, summary = {}, []
+    peers = {task: {n: p for n, p in PEERS[task].items() if wanted is None or n in wanted} for task in PEERS}
+    # Model by model, so that a slow spell of the machine meets both sides of each ratio.
+    outcomes = {
+        (case.name, case.task): ask(case, peers[case.task])
+        for case in sorted(questions, key=lambda case: case.name.casefold())
+        if case.task in peers
+    }
+    own, summary = {key: ours for key, (ours, _) in outcomes.items()}, []
     for task, title in TITLES.items():
-        peers = {name: peer for name, peer in PEERS[task].items() if wanted is None or name in wanted}
-        pairs = {name: [] for name in peers}
-        header(f"{title}, seconds", "sqlve", *(cell for name in peers for cell in (name, "ratio")))
-        for case in (case for case in questions if case.task == task):
-            own[case.name, task] = ours = checked(measure(with_sqlve, case), case.expected, case.tolerance)
-            cells = []
-            for name, peer in peers.items():
-                theirs = checked(peer(case), ours.answer, 1e-4)  # the peers round more
-                pairs[name].append((ours, theirs))
-                cells += [theirs, theirs.seconds / ours.seconds]
-            row(case.name, ours, *cells)
-        summary += [(title, name, *speedups(found)) for name, found in pairs.items()]
+        asked = {name: found for (name, t), found in outcomes.items() if t == task}
+        header(f"{title}, seconds", "sqlve", *(cell for peer in peers[task] for cell in (peer, "ratio")))
+        for name, (ours, others) in asked.items():
+            row(name, ours, *(cell for theirs in others for cell in (theirs, theirs.seconds / ours.seconds)))
+        for at, peer in enumerate(peers[task]):
+            summary.append((title, peer, *speedups([(ours, others[at]) for ours, others in asked.values()])))
     header("Question", "Peer", "Times faster where the peer takes 1 s or more (cases)", "Over all (cases)")
     for cells in summary:
         row(*cells)
