@@ -150,7 +150,7 @@ CREATE OR REPLACE TEMPORARY TABLE sqlve_check_rain_sums AS
 WITH
 -- The states in season.season, rain.season, sprinkler.season
 sqlve_season_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."season" AS label
     FROM "season" AS t
@@ -161,6 +161,7 @@ sqlve_season_states AS (
     SELECT t."season" AS label
     FROM "sprinkler" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT ERROR(fault) AS failed
 FROM (
@@ -191,7 +192,7 @@ CREATE OR REPLACE TEMPORARY TABLE sqlve_check_sprinkler_sums AS
 WITH
 -- The states in season.season, rain.season, sprinkler.season
 sqlve_season_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."season" AS label
     FROM "season" AS t
@@ -202,6 +203,7 @@ sqlve_season_states AS (
     SELECT t."season" AS label
     FROM "sprinkler" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT ERROR(fault) AS failed
 FROM (
@@ -232,7 +234,7 @@ CREATE OR REPLACE TEMPORARY TABLE sqlve_check_grass_sums AS
 WITH
 -- The states in rain.rain, grass.rain
 sqlve_rain_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."rain" AS label
     FROM "rain" AS t
@@ -240,10 +242,11 @@ sqlve_rain_states AS (
     SELECT t."rain" AS label
     FROM "grass" AS t
   ) AS t
+  GROUP BY 1
 ),
 -- The states in sprinkler.sprinkler, grass.sprinkler
 sqlve_sprinkler_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."sprinkler" AS label
     FROM "sprinkler" AS t
@@ -251,6 +254,7 @@ sqlve_sprinkler_states AS (
     SELECT t."sprinkler" AS label
     FROM "grass" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT ERROR(fault) AS failed
 FROM (

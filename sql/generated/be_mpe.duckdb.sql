@@ -151,7 +151,7 @@ CREATE OR REPLACE TEMPORARY TABLE sqlve_check_rain_sums AS
 WITH
 -- The states in season.season, rain.season, sprinkler.season
 sqlve_season_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."season" AS label
     FROM "season" AS t
@@ -162,6 +162,7 @@ sqlve_season_states AS (
     SELECT t."season" AS label
     FROM "sprinkler" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT ERROR(fault) AS failed
 FROM (
@@ -192,7 +193,7 @@ CREATE OR REPLACE TEMPORARY TABLE sqlve_check_sprinkler_sums AS
 WITH
 -- The states in season.season, rain.season, sprinkler.season
 sqlve_season_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."season" AS label
     FROM "season" AS t
@@ -203,6 +204,7 @@ sqlve_season_states AS (
     SELECT t."season" AS label
     FROM "sprinkler" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT ERROR(fault) AS failed
 FROM (
@@ -233,7 +235,7 @@ CREATE OR REPLACE TEMPORARY TABLE sqlve_check_grass_sums AS
 WITH
 -- The states in rain.rain, grass.rain
 sqlve_rain_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."rain" AS label
     FROM "rain" AS t
@@ -241,10 +243,11 @@ sqlve_rain_states AS (
     SELECT t."rain" AS label
     FROM "grass" AS t
   ) AS t
+  GROUP BY 1
 ),
 -- The states in sprinkler.sprinkler, grass.sprinkler
 sqlve_sprinkler_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."sprinkler" AS label
     FROM "sprinkler" AS t
@@ -252,6 +255,7 @@ sqlve_sprinkler_states AS (
     SELECT t."sprinkler" AS label
     FROM "grass" AS t
   ) AS t
+  GROUP BY 1
 )
 SELECT ERROR(fault) AS failed
 FROM (

@@ -45,7 +45,7 @@ WHERE fault IS NOT NULL;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_rack AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT DISTINCT t."frame", t."rack" FROM "frame_rack" AS t),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(0 AS DOUBLE) AS log_p FROM sqlve_frame_rack_rows AS t)
 SELECT "frame", MAX(top) + LN(SUM(EXP(term - top))) AS log_p
@@ -59,7 +59,7 @@ GROUP BY 1;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_brakes AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT DISTINCT t."wheels", t."brakes" FROM "wheels_brakes" AS t),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(0 AS DOUBLE) AS log_p FROM sqlve_wheels_brakes_rows AS t)
 SELECT "wheels", MAX(top) + LN(SUM(EXP(term - top))) AS log_p
@@ -73,7 +73,7 @@ GROUP BY 1;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_wheels AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT DISTINCT t."frame", t."wheels" FROM "frame_wheels" AS t),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (SELECT t."frame", t."wheels", CAST(0 AS DOUBLE) AS log_p FROM sqlve_frame_wheels_rows AS t)
 SELECT "frame", MAX(top) + LN(SUM(EXP(term - top))) AS log_p
@@ -140,7 +140,7 @@ CROSS JOIN (
 CREATE OR REPLACE TEMPORARY TABLE sqlve_walk_3 AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT DISTINCT t."frame", t."wheels" FROM "frame_wheels" AS t),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (SELECT t."frame", t."wheels", CAST(0 AS DOUBLE) AS log_p FROM sqlve_frame_wheels_rows AS t)
 SELECT a."frame", b."wheels"
@@ -155,7 +155,7 @@ JOIN (
 CREATE OR REPLACE TEMPORARY TABLE sqlve_walk_4 AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT DISTINCT t."wheels", t."brakes" FROM "wheels_brakes" AS t),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(0 AS DOUBLE) AS log_p FROM sqlve_wheels_brakes_rows AS t)
 SELECT a."frame", a."wheels", b."brakes"
@@ -166,7 +166,7 @@ JOIN sqlve_factor_wheels_brakes AS b ON a."wheels" = b."wheels";
 CREATE OR REPLACE TEMPORARY TABLE sqlve_walk_5 AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT DISTINCT t."frame", t."rack" FROM "frame_rack" AS t),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(0 AS DOUBLE) AS log_p FROM sqlve_frame_rack_rows AS t)
 SELECT a."frame", a."wheels", a."brakes", b."rack"

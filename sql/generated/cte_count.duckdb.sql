@@ -45,7 +45,7 @@ WHERE fault IS NOT NULL;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_rack AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT DISTINCT t."frame", t."rack" FROM "frame_rack" AS t),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(1 AS HUGEINT) AS n FROM sqlve_frame_rack_rows AS t)
 SELECT a."frame", SUM(a.n) AS n
@@ -56,7 +56,7 @@ GROUP BY 1;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_brakes AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT DISTINCT t."wheels", t."brakes" FROM "wheels_brakes" AS t),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(1 AS HUGEINT) AS n FROM sqlve_wheels_brakes_rows AS t)
 SELECT a."wheels", SUM(a.n) AS n
@@ -67,7 +67,7 @@ GROUP BY 1;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_wheels AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT DISTINCT t."frame", t."wheels" FROM "frame_wheels" AS t),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (SELECT t."frame", t."wheels", CAST(1 AS HUGEINT) AS n FROM sqlve_frame_wheels_rows AS t)
 SELECT b."frame", SUM(a.n * b.n) AS n
@@ -85,7 +85,7 @@ JOIN sqlve_sum_rack AS b ON a."frame" = b."frame";
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_frame AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT DISTINCT t."frame", t."rack" FROM "frame_rack" AS t),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(1 AS HUGEINT) AS n FROM sqlve_frame_rack_rows AS t)
 SELECT a."rack", SUM(a.n * b.n) AS n
@@ -97,7 +97,7 @@ GROUP BY 1;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_frame_2 AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT DISTINCT t."frame", t."wheels" FROM "frame_wheels" AS t),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (SELECT t."frame", t."wheels", CAST(1 AS HUGEINT) AS n FROM sqlve_frame_wheels_rows AS t)
 SELECT b."wheels", SUM(a.n * b.n) AS n
@@ -115,7 +115,7 @@ JOIN sqlve_sum_frame_2 AS b ON a."wheels" = b."wheels";
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_wheels_2 AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT DISTINCT t."wheels", t."brakes" FROM "wheels_brakes" AS t),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(1 AS HUGEINT) AS n FROM sqlve_wheels_brakes_rows AS t)
 SELECT a."brakes", SUM(a.n * b.n) AS n
@@ -128,7 +128,7 @@ CREATE OR REPLACE TEMPORARY TABLE sqlve_by_state AS
 WITH
 -- The states in frame_wheels.frame, frame_rack.frame
 sqlve_frame_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."frame" AS label
     FROM "frame_wheels" AS t
@@ -136,6 +136,7 @@ sqlve_frame_states AS (
     SELECT t."frame" AS label
     FROM "frame_rack" AS t
   ) AS t
+  GROUP BY 1
 ),
 -- The count of each state of frame
 sqlve_part AS (
@@ -148,7 +149,7 @@ sqlve_part AS (
 ),
 -- The states in frame_wheels.wheels, wheels_brakes.wheels
 sqlve_wheels_states AS (
-  SELECT DISTINCT label
+  SELECT label
   FROM (
     SELECT t."wheels" AS label
     FROM "frame_wheels" AS t
@@ -156,6 +157,7 @@ sqlve_wheels_states AS (
     SELECT t."wheels" AS label
     FROM "wheels_brakes" AS t
   ) AS t
+  GROUP BY 1
 ),
 -- The count of each state of wheels
 sqlve_part_2 AS (
@@ -167,7 +169,7 @@ sqlve_part_2 AS (
   ) AS t
 ),
 -- The states in wheels_brakes.brakes
-sqlve_brakes_states AS (SELECT DISTINCT t."brakes" AS label FROM "wheels_brakes" AS t),
+sqlve_brakes_states AS (SELECT t."brakes" AS label FROM "wheels_brakes" AS t GROUP BY 1),
 -- The count of each state of brakes
 sqlve_part_3 AS (
   SELECT position, code, variable, state, COALESCE(v, CAST(0 AS HUGEINT)) AS v
@@ -178,7 +180,7 @@ sqlve_part_3 AS (
   ) AS t
 ),
 -- The states in frame_rack.rack
-sqlve_rack_states AS (SELECT DISTINCT t."rack" AS label FROM "frame_rack" AS t),
+sqlve_rack_states AS (SELECT t."rack" AS label FROM "frame_rack" AS t GROUP BY 1),
 -- The count of each state of rack
 sqlve_part_4 AS (
   SELECT position, code, variable, state, COALESCE(v, CAST(0 AS HUGEINT)) AS v

@@ -47,8 +47,6 @@ class Dialect:
     """Whether the optimizer knows nothing about a new table until ANALYZE."""
     inlines_subqueries: bool = False
     """Whether a subquery's expression is computed again at each use, unless OFFSET 0 fences it."""
-    slow_distinct: bool = False
-    """Whether a parallel SELECT DISTINCT can take a hundred times as long as the same GROUP BY."""
     materializes: bool = False
     """Whether a CTE can be computed once. Otherwise each reference repeats it."""
     most_ctes: int = 100
@@ -113,7 +111,6 @@ POSTGRES = Dialect(
     drops_lists=True,
     analyzes=True,
     inlines_subqueries=True,
-    slow_distinct=True,
     materializes=True,
     most_ctes=400,
     settings={"jit": "off", "client_min_messages": "warning"},

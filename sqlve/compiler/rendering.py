@@ -239,10 +239,6 @@ class _Rewriter:
             else:
                 joins.append(join)
         node.set("joins", joins)
-        plain = all(isinstance(cell.unalias(), exp.Column | exp.Paren) for cell in node.selects)
-        if self.dialect.slow_distinct and node.args.get("distinct") and plain and not node.is_star:
-            node.set("distinct", None)
-            node.set("group", exp.Group(expressions=[literal(at + 1) for at in range(len(node.selects))]))
         if self.dialect.where_needs_from and node.args.get("where") and not node.args.get("from_"):
             node.set("from_", exp.From(this=source(select({"one": literal(1)}), "t")))
         return node

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from sqlve.compiler.csv_files import read_csv
 from sqlve.compiler.syntax import (
+    NEARLY_UNIQUE,
     Expr,
     Name,
     any_of,
@@ -154,7 +155,9 @@ class Source(Bound):
     def distinct_keys(self, raw: Expr) -> exp.Select:
         """Counting keys is quicker than listing those that repeat."""
         keys = select(columns(self.names) or {"one": literal(1)}, self.read(raw), distinct=True)
-        return select({"n": fill("COUNT(*)")}, keys)
+        query = select({"n": fill("COUNT(*)")}, keys)
+        query.meta[NEARLY_UNIQUE] = True
+        return query
 
     def repeated_keys(self, raw: Expr) -> Check:
         keys = columns(self.names)

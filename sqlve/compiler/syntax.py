@@ -20,6 +20,7 @@ from sqlve.model import State
 Expr: TypeAlias = exp.Expr
 Columns: TypeAlias = Mapping[str, Expr]
 
+NEARLY_UNIQUE = "nearly unique"  # marks a query whose groups hold about one row each
 MEANING = "meaning"
 
 
@@ -224,9 +225,11 @@ def select(
 ) -> exp.Select:
     """A SELECT of the outputs, or of everything in `alias` if there are none."""
     star = [exp.Column(this=exp.Star(), table=identifier(alias))]
+    if distinct:
+        # SELECT DISTINCT spills far more in DuckDB, and can be a hundred times slower in PostgreSQL.
+        group = [literal(at + 1) for at in range(len(outputs))]
     return exp.Select(
         expressions=aliased(outputs) or star,
-        distinct=exp.Distinct() if distinct else None,
         from_=None if relation is None else exp.From(this=source(relation, alias)),
         joins=list(joins),
         where=exp.Where(this=all_of(where)) if where else None,

@@ -17,7 +17,7 @@ from sqlglot import exp
 from sqlve.compiler.csv_files import MOST_PLACES
 from sqlve.compiler.dialects import POSTGRES
 from sqlve.compiler.sources import named_table
-from sqlve.compiler.syntax import Expr, Name, table
+from sqlve.compiler.syntax import NEARLY_UNIQUE, Expr, Name, table
 from sqlve.engines.driver import Driver, Trouble
 from sqlve.errors import InputError
 from sqlve.planning.costs import Tuning
@@ -75,9 +75,7 @@ class Postgres(Driver):
         self._reconnect: Callable[[], psycopg.Connection[Any]] = lambda: psycopg.connect(**login)
 
     def sql(self, tree: Expr) -> str:
-        inner = tree.args["from_"].this.this if tree.args.get("from_") else None
-        counts_keys = isinstance(inner, exp.Select) and inner.args.get("distinct") and tree.find(exp.Count)
-        return _SORTING * bool(counts_keys) + super().sql(tree)
+        return _SORTING * (NEARLY_UNIQUE in tree.meta) + super().sql(tree)
 
     def scratch_table(self, name: str) -> exp.Table:
         return table(*self._schema, name) if self._schema else table("pg_temp", name)
