@@ -23,6 +23,7 @@ from sqlve.compiler.syntax import (
     literal,
     meaning,
     multiply,
+    ordinals,
     over,
     select,
     values,
@@ -86,7 +87,7 @@ class Numbers:
 def _grouped(rows: exp.Select, keys: Columns, totals: Columns) -> exp.Select:
     rows.set("expressions", select({**keys, **totals}).expressions)
     if keys:
-        rows.set("group", exp.Group(expressions=[literal(index + 1) for index in range(len(keys))]))
+        rows.set("group", exp.Group(expressions=ordinals(keys)))
     else:
         rows.set("having", exp.Having(this=fill("COUNT(*) > 0")))
     return rows

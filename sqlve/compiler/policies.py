@@ -17,6 +17,7 @@ from sqlve.compiler.syntax import (
     fill,
     join,
     literal,
+    ordinals,
     over,
     select,
     uniform,
@@ -56,7 +57,7 @@ class Enumerate:
         self, keys: dict[str, Expr], so_far: Expr, rows: Expr, on: list[Expr], step: Step | None
     ) -> exp.Select:
         """With no `step`, the query serves many small ones, and `so_far` has the number `f` of each."""
-        order = [] if self.limit is None else [literal(index + 1) for index in range(len(keys))]
+        order = [] if self.limit is None else ordinals(keys)
         return select(keys, so_far, "a", [join(rows, "b", on)], order=order, limit=self.limit)
 
 
@@ -80,7 +81,7 @@ class Rank(Enumerate):
         self, keys: dict[str, Expr], so_far: Expr, rows: Expr, on: list[Expr], step: Step | None
     ) -> exp.Select:
         regret = fill("a.regret + b.regret")
-        order = [call("ROUND", regret, literal(12)), *(literal(index + 1) for index in range(len(keys)))]
+        order = [call("ROUND", regret, literal(12)), *ordinals(keys)]
         return select(
             {**keys, "regret": regret}, so_far, "a", [join(rows, "b", on)], order=order, limit=self.limit
         )

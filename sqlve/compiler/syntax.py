@@ -212,6 +212,11 @@ def join(relation: Expr, alias: str, on: Sequence[Expr], kind: str = "") -> exp.
     return exp.Join(this=source(relation, alias), on=all_of(on), **side)
 
 
+def ordinals(outputs: Columns) -> list[Expr]:
+    """1, 2, ...: a query's first outputs, as GROUP BY and ORDER BY name them."""
+    return [literal(index + 1) for index in range(len(outputs))]
+
+
 def select(
     outputs: Columns,
     relation: Expr | None = None,
@@ -227,7 +232,7 @@ def select(
     star = [exp.Column(this=exp.Star(), table=identifier(alias))]
     if distinct:
         # SELECT DISTINCT spills far more in DuckDB, and can be a hundred times slower in PostgreSQL.
-        group = [literal(at + 1) for at in range(len(outputs))]
+        group = ordinals(outputs)
     return exp.Select(
         expressions=aliased(outputs) or star,
         from_=None if relation is None else exp.From(this=source(relation, alias)),

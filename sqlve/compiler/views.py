@@ -22,6 +22,7 @@ from sqlve.compiler.syntax import (
     join,
     literal,
     multiply,
+    ordinals,
     select,
 )
 from sqlve.planning.steps import Scope
@@ -124,7 +125,7 @@ def laned(view: View, layout: Layout) -> View:
         cell = fill("MAX(CASE WHEN :match THEN :v END)", match=match, v=column(layout.value, "t"))
         zero = view.numbers.zero()
         cells[name] = cell if isinstance(zero, exp.Null) else exp.Coalesce(this=cell, expressions=[zero])
-    query = select(keys | cells, view.query, group=[literal(index + 1) for index in range(len(keys))])
+    query = select(keys | cells, view.query, group=ordinals(keys))
     rows = min(view.rows, layout.network.cells(view.scope.difference(lanes)))
     return replace(view, query=query, lanes=lanes, rows=rows)
 
