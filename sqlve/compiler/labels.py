@@ -12,6 +12,24 @@ from sqlve.model.variable import family, parse_state
 
 _TYPES = {"text": "VARCHAR", "boolean": "BOOLEAN", "date": "DATE", "timestamp": "TIMESTAMP"}
 UNKNOWN = -1
+_INTEGERS = tuple(
+    f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
+)
+_FAMILIES = {
+    "number": (*_INTEGERS, "DECIMAL"),
+    "float": ("FLOAT", "DOUBLE"),
+    "boolean": ("BOOLEAN",),
+    "timestamp": ("TIMESTAMP",),
+    "date": ("DATE",),
+}
+
+
+def family_of(kind: str) -> str:
+    """The family of a column's labels. Those of any other type are read as text."""
+    return next(
+        (name for name, kinds in _FAMILIES.items() if kind.startswith(kinds) and not kind.endswith("]")),
+        "text",
+    )
 
 
 @dataclass(frozen=True)
@@ -23,12 +41,17 @@ class LabelColumn:
     family: str
 
     @property
+    def key(self) -> Expr:
+        """The cell as a factor's key."""
+        return cast(self.cell, "VARCHAR") if self.family == "text" and self.type != "VARCHAR" else self.cell
+
+    @property
     def label(self) -> Expr:
         """The cell as its own family. NaN is a gap, as pandas has it."""
         if self.family == "float":
             number = cast(self.cell, "DOUBLE")
             return fill("CASE WHEN NOT :is_nan THEN :number END", is_nan=is_nan(number), number=number)
-        return cast(self.cell, "VARCHAR") if self.family == "text" and self.type != "VARCHAR" else self.cell
+        return self.key
 
     @property
     def missing(self) -> Expr:

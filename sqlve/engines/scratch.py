@@ -47,6 +47,9 @@ class Scratch:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def pin(self) -> None:
+        """A user's table is about to be read."""
+
     def create(self, query: Expr, step: str) -> exp.Table:
         name = next(self._names)
         self.sizes[name] = 0  # before it exists, so that it is dropped even after Ctrl-C

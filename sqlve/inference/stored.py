@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from sqlve.compiler.catalog import Catalog
+from sqlve.compiler.labels import LabelColumn, family_of
 from sqlve.compiler.script import with_labels
 from sqlve.compiler.sources import Check, Source, scan
 from sqlve.compiler.syntax import Expr, Name, cast, column, columns, fill, select
@@ -15,25 +16,6 @@ from sqlve.inference.csv_tables import CsvTable
 from sqlve.model import Factor, Kind, Rows, Stored
 from sqlve.model.faults import EXAMPLES
 from sqlve.planning.network import Domain
-
-_INTEGERS = tuple(
-    f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
-)
-_FAMILIES = {
-    "number": (*_INTEGERS, "DECIMAL"),
-    "float": ("FLOAT", "DOUBLE"),
-    "boolean": ("BOOLEAN",),
-    "timestamp": ("TIMESTAMP",),
-    "date": ("DATE",),
-}
-
-
-def family_of(kind: str) -> str:
-    """The family of a column's labels. Those of any other type are read as text."""
-    return next(
-        (name for name, kinds in _FAMILIES.items() if kind.startswith(kinds) and not kind.endswith("]")),
-        "text",
-    )
 
 
 class LiveCatalog(Catalog):
@@ -67,6 +49,8 @@ class LiveCatalog(Catalog):
     def open(self, origin: Stored | Rows, owner: Factor) -> tuple[Expr, dict[str, str]]:
         """A source as something to select from, and the type of each of its columns."""
         if origin not in self._opened:
+            if isinstance(origin, Stored) and origin.kind in ("table", "sql"):
+                self.scratch.pin()
             if isinstance(origin, Stored) and origin.kind == "csv":
                 self._csv[origin] = CsvTable(self.engine, origin.text, [*owner.columns, owner.value or ""])
             csv = self._csv.get(origin)
@@ -118,10 +102,7 @@ class LiveCatalog(Catalog):
         in_memory = isinstance(factor.source, Rows)
         names = [f"c{index}" for index in range(len(factor.scope))] if in_memory else factor.columns
         found = [self._column(factor, name) for name in names]
-        keys = [
-            cast(key, "VARCHAR") if family_of(kind) == "text" and kind != "VARCHAR" else key
-            for key, kind in found
-        ]
+        keys = [LabelColumn(cell, kind, family_of(kind)).key for cell, kind in found]
         source = Source(factor, 0, keys=tuple(keys), families=tuple(family_of(kind) for _, kind in found))
         if csv := self._csv.get(factor.source):
             source.scanned = csv.rows

@@ -9,13 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from sqlve.compiler.dialects import DUCKDB
-from sqlve.compiler.labels import LabelColumn
+from sqlve.compiler.labels import LabelColumn, family_of
 from sqlve.compiler.sources import scan
 from sqlve.compiler.syntax import Columns, Expr, Name, cast, column, fill, literal, select, values
 from sqlve.engines import Scratch
 from sqlve.errors import EngineError, InputError, unknown
 from sqlve.inference.csv_tables import CsvTable
-from sqlve.inference.stored import family_of
 from sqlve.model import State, sources
 
 OWNER = "the rows"
@@ -44,6 +43,8 @@ class Records:
         self._types: dict[str, str] = {}
         self._csv: CsvTable | None = None
         if self.stored is not None:
+            if self.stored.kind in ("table", "sql"):
+                scratch.pin()
             if self.stored.kind == "csv":
                 self._csv = CsvTable(self.engine, self.stored.text, map(str, wanted))
             self.rows = self._scanned = self._csv.rows if self._csv else scan(self.stored)
