@@ -174,7 +174,7 @@ def test_steps_side_by_side_give_the_same_answers(tmp_path):
         engine.tuning = replace(engine.tuning, small_work=8)
         # Another session cannot see this table, so its step must stay in the user's.
         engine.connection.execute("CREATE TEMP TABLE bias AS FROM (VALUES (0, 1), (1, 3)) t(x, p)")
-        model = model.with_factors([*model.factors, Factor.weights("bias", {"0": "x"})])
+        model = model.add(Factor.weights("bias", {"0": "x"}))
         weights[1] *= 3
         assert engine.side_by_side == 5
         found = sqlve.marginals(model, engine=engine)

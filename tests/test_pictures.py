@@ -34,7 +34,7 @@ def test_many_states_are_summed_up_and_many_variables_refused():
 
 
 def test_constraints_against_the_arrows(loopy):
-    model = loopy.with_factors([*reversed(loopy.factors), Factor.where("G OR A OR D")])
+    model = Model([*reversed(loopy.factors), Factor.where("G OR A OR D")], loopy.closed_domains)
     assert set("ABCDFG") <= set(texts(sqlve.plot_network(model)._repr_svg_()))
 
 

@@ -31,7 +31,7 @@ from sqlve.compiler.syntax import (
 from sqlve.planning.steps import Op
 
 DIGIT = "e"
-TIE = 1e-12
+TIE = 1e-12  # in scoring, which picks states but reports no value for them
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,6 @@ class Numbers:
     def log(self, value: Expr) -> Expr:
         """The natural logarithm of a value that is not zero."""
         return call("LN", value)
-
-    def ties(self, op: Op, value: Expr, best: Expr) -> Expr:
-        """Whether a value is as good as the best."""
-        if self.type != "DOUBLE":
-            return fill(":v = :best", v=value, best=best)
-        template = "ABS(:v - :best) <= 1e-15 * (:floor + ABS(:v))"  # in this form it cannot underflow
-        return fill(template, v=value, best=best, floor=round(TIE / 1e-15))
 
 
 def _grouped(rows: exp.Select, keys: Columns, totals: Columns) -> exp.Select:

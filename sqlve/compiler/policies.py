@@ -81,7 +81,7 @@ class Rank(Enumerate):
         self, keys: dict[str, Expr], so_far: Expr, rows: Expr, on: list[Expr], step: Step | None
     ) -> exp.Select:
         regret = fill("a.regret + b.regret")
-        order = [call("ROUND", regret, literal(12)), *ordinals(keys)]
+        order = [regret, *ordinals(keys)]
         return select(
             {**keys, "regret": regret}, so_far, "a", [join(rows, "b", on)], order=order, limit=self.limit
         )
@@ -103,13 +103,14 @@ class Choose(Enumerate):
 class Draw(Enumerate):
     """Extend each of `limit` draws by one row, with its probability."""
 
-    random: Random
+    seed: int
     carried = ("draw",)
 
     def block_cells(self) -> float:
         return min(max((self.limit or 0) / 64, 512), 8192)
 
     def start(self, run: Run) -> exp.Select:
+        self._random = Random(self.seed)  # a plan may be walked again, as when it is exported twice
         return select({"draw": column("range")}, exp.Table(this=call("RANGE", literal(self.limit))))
 
     def annotate(
@@ -144,7 +145,7 @@ class Draw(Enumerate):
     ) -> exp.Select:
         # A hash of the draw's number gives the same sample however threads share the rows.
         counter = column("draw", "a") if step else fill("a.draw + a.f * :limit", limit=self.limit or 0)
-        reach = uniform(counter, self.random.getrandbits(62))
+        reach = uniform(counter, self._random.getrandbits(62))
         draws = fill("SELECT a.*, :reach AS reach FROM :so_far AS a", reach=reach, so_far=so_far)
         on, alternatives = [*on, fill("a.reach >= b.low")], step.work / max(step.rows, 1) if step else 0
         if step and (slots := self._slots(step)):

@@ -46,6 +46,13 @@ class Task:
     passes: float = 1
     """The work of the whole task, in upward passes."""
 
+    def projected(self, over: tuple[str, ...] | None) -> "Task":
+        """The task on these variables and the kept ones. Of the others it asks only that they have states."""
+        if over is None:
+            return self
+        outer = tuple(dict.fromkeys([*over, *self.keep]))
+        return replace(self, outer=outer, inner_op=Op.MAX, needed=None)
+
 
 @dataclass
 class Problem:
@@ -159,10 +166,10 @@ def ordered(model: Model, elimination: Elimination, task: Task, order: Order) ->
 def _cost_arithmetic(network: Network) -> Arithmetic:
     """The narrowest type that holds every sum of the costs exactly, or doubles if any cost is one."""
     places: list[int | None] = [0]
-    total = Decimal(0)
+    total = Fraction(0)
     for leaf in network.leaves:
         if leaf.measure is Kind.COSTS:
-            total += max(Decimal(end).copy_abs() for end in value_range(leaf))
+            total += max(abs(Fraction(end)) for end in value_range(leaf))
             costs = [leaf.absent or 0]
             if isinstance(leaf.table, Bound):
                 places.append(leaf.table.decimals)
@@ -174,7 +181,7 @@ def _cost_arithmetic(network: Network) -> Arithmetic:
                 )
             places += [_places(cost) for cost in costs]
     if None in places:
-        if total > Decimal("8e307"):
+        if total > 8e307:
             raise InputError("the costs can add up to more than a double holds; scale them down")
         kind = "DOUBLE"
     else:

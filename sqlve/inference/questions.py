@@ -127,9 +127,10 @@ class Eliminate(TableQuestion):
         elif semiring in ("min_sum", "max_sum"):
             need_costs(model)
             self.task = Task(Op.MIN if semiring == "min_sum" else Op.MAX, None, self.variables)
-        elif semiring in ("count", "boolean"):
-            op, arithmetic = (Op.SUM, Counts()) if semiring == "count" else (Op.MAX, Weights())
-            self.task = Task(op, arithmetic, self.variables, weighted=False)
+        elif semiring == "count":
+            self.task = Task(Op.SUM, Counts(), self.variables, weighted=False).projected(model.over)
+        elif semiring == "boolean":
+            self.task = Task(Op.MAX, Weights(), self.variables, weighted=False)
         else:
             raise InputError(f"there is no semiring {semiring!r}; use {listing(self.BUILT_IN)} or a Semiring")
 
@@ -155,9 +156,7 @@ class LogPartition(Question):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         need_weights(model)
-        self.task = Task(Op.SUM, Weights(), needed=())
-        if model.over is not None:
-            self.task = Task(Op.SUM, Weights(), outer=model.over, inner_op=Op.MAX)
+        self.task = Task(Op.SUM, Weights(), needed=()).projected(model.over)
 
     def answer(self, problems: Sequence[Solved]) -> Expr:
         return select({"log_partition": _log_total(problems[0])})
@@ -181,13 +180,9 @@ class Probability(Question):
         if hasattr(event, "items"):
             self.observed = observations(model, event)
             return
-        parts = (
-            event.factors
-            if isinstance(event, Model)
-            else event
-            if isinstance(event, list | tuple)
-            else [event]
-        )
+        if isinstance(event, Model):
+            event = event.factors
+        parts = event if isinstance(event, list | tuple) else [event]
         constraints = [Factor.where(part) if isinstance(part, str) else part for part in parts]
         for factor in constraints:
             if not isinstance(factor, Factor) or factor.kind in (Kind.WEIGHTS, Kind.COSTS):
@@ -195,7 +190,7 @@ class Probability(Question):
                     f"an event is evidence, a SQL predicate or a list of constraints, not {factor!r}"
                 )
             model.names(factor.scope)
-        self.model = model.with_factors([*model.factors, *constraints])
+        self.model = Model([*model.factors, *constraints], model.closed_domains)
 
     def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:
         if isinstance(order, Decomposition):  # it is a decomposition of the model without the event
@@ -217,7 +212,7 @@ class Count(Question):
     def __init__(self, model: Model, over: Iterable[str] | None = None) -> None:
         super().__init__(model)
         outer = model.over if over is None else model.names(over)
-        self.task = Task(Op.SUM, Counts(), outer=outer, inner_op=Op.MAX, weighted=False)
+        self.task = Task(Op.SUM, Counts(), weighted=False).projected(outer)
 
     def _total(self, problems: Sequence[Solved]) -> Expr:
         ((run, root),) = problems
@@ -232,24 +227,31 @@ class Count(Question):
 
 
 class Beliefs(Question):
-    """Both passes of a task, read out for each state of some variables, by default all."""
+    """Both passes of a task, read out for each state of some variables, by default all the outer."""
 
     def __init__(
         self, model: Model, task: Task, reading: Reading, variables: Iterable[str] | None = None
     ) -> None:
         super().__init__(model)
-        self.variables = tuple(model.variables) if variables is None else model.names(variables)
+        outer = tuple(model.variables) if task.outer is None else task.outer
+        self.variables = outer if variables is None else model.names(variables)
+        if inner := sorted(set(self.variables).difference(outer)):
+            raise InputError(f"the model ranges over {listing(outer)}, and not over {listing(inner)}")
         self.task, self.reading = replace(task, passes=3), reading
+
+    def beliefs(self, run: Run, root: Relation, asked: Sequence[int]) -> dict[int, Relation]:
+        """Compute the root, and the belief on each of the variables that is not observed."""
+        unobserved = (variable for variable in asked if variable not in run.network.observed)
+        found = Downward(root, run.network, self.task.op).marginals(unobserved)
+        run.compute([root, *found.values()])
+        if self.reading is Reading.PROBABILITY:
+            run.require(root)
+        return found
 
     def _gathered(self, problems: Sequence[Solved]) -> tuple[Expr, Expr]:
         ((run, root),) = problems
         asked = self.model.positions(self.variables)
-        found = Downward(root, run.network, self.task.op).marginals(
-            v for v in asked if v not in run.network.observed
-        )
-        run.compute([root, *found.values()])
-        if self.reading is Reading.PROBABILITY:
-            run.require(root)
+        found = self.beliefs(run, root, asked)
         gathered = gather(
             run, {variable: found.get(variable, root) for variable in asked}, root, self.reading
         )
@@ -281,4 +283,6 @@ class Marginals(Beliefs):
 
 class StateCounts(Beliefs):
     def __init__(self, model: Model, variables: Iterable[str] | None = None) -> None:
-        super().__init__(model, Task(Op.SUM, Counts(), weighted=False), Reading.COUNT, variables)
+        check_model(model)
+        task = Task(Op.SUM, Counts(), weighted=False).projected(model.over)
+        super().__init__(model, task, Reading.COUNT, variables)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from random import Random
+from secrets import randbits
 
 from sqlglot import exp
 
@@ -15,7 +15,7 @@ from sqlve.compiler.syntax import Expr, column, select
 from sqlve.inference.binding import Binding
 from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Order, Problem, Task, ordered, simplified
-from sqlve.inference.walking import Walking, how_many
+from sqlve.inference.walking import Walking, how_many, listed_variables
 from sqlve.model import Model
 from sqlve.model.evidence import Observation
 from sqlve.planning.blocks import ancestral_blocks, detach_descendants
@@ -39,13 +39,15 @@ class _Problem(Problem):
 class Sample(Walking):
     def __init__(self, model: Model, n: int, seed: int | None = None) -> None:
         super().__init__(model)
-        self.variables = tuple(model.variables)
-        self.task = Task(Op.SUM, Weights(), weighted=not model.has_costs)
-        self.policy = Draw(how_many(n, "n"), Random(None if seed is None else how_many(seed, "seed")))
+        self.variables = listed_variables(model)
+        self.task = Task(Op.SUM, Weights(), weighted=not model.has_costs).projected(model.over)
+        self.policy = Draw(how_many(n, "n"), randbits(62) if seed is None else how_many(seed, "seed"))
 
     def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:
         elimination, arithmetic = simplified(binding, self.task, evidence)
-        prune_barren(whole := binding.network(evidence), ())
+        whole = binding.network(evidence)
+        if self.model.over is None:  # a table that is projected no longer sums to one
+            prune_barren(whole, ())
         network = elimination.network
         self._descendants = detach_descendants(network, whole.pruned)
         drawn = {child for child, _ in self._descendants}

@@ -13,7 +13,7 @@ from sqlve.compiler.semirings import Semiring
 from sqlve.inference import assignments, questions, sampling, walking
 from sqlve.inference.asking import ask
 from sqlve.inference.assignments import MostProbable, Optimum
-from sqlve.inference.calibration import calibration
+from sqlve.inference.clustering import Calibration
 from sqlve.inference.problem import Order
 from sqlve.inference.table import ByState, Table
 from sqlve.model import Model
@@ -26,7 +26,7 @@ QUESTIONS: dict[str, Callable[..., questions.Question]] = {
     "probability": questions.Probability,
     "eliminate": questions.Eliminate,
     "count": questions.Count,
-    "calibrate": calibration,
+    "calibrate": Calibration,
     "counts": questions.StateCounts,
     "mpe": assignments.Mpe,
     "marginal_map": assignments.MarginalMap,

@@ -13,7 +13,7 @@ from sqlve.compiler.policies import FEW_ROWS, Enumerate, Rank
 from sqlve.compiler.run import Run
 from sqlve.compiler.semirings import Weights
 from sqlve.compiler.strides import Strides
-from sqlve.compiler.syntax import Expr, fill, literal, select
+from sqlve.compiler.syntax import Expr, column, fill, literal, select
 from sqlve.compiler.walk import walk
 from sqlve.errors import InputError, TooLarge
 from sqlve.inference.assignments import require_assignment
@@ -31,7 +31,7 @@ STRIDING_ROWS = 4096  # more assignments make a statement's own cost small, and 
 
 
 class Walking(TableQuestion):
-    """Many assignments of all the variables."""
+    """Many assignments of `variables`."""
 
     policy: Enumerate
     reading: Reading | None = None
@@ -56,7 +56,7 @@ class Walking(TableQuestion):
         return self.finish(query, run, root, [*by_state, *rest.values()])
 
     def steps(self, run: Run, root: Relation, cells: float) -> list[Step]:
-        return blocks(root, run.network, cells)
+        return blocks(root, self.task.op, run.network, cells)
 
     def _may_stride(self, run: LiveRun, steps: Sequence[Step]) -> bool:
         few = (self.policy.limit or 0) <= STRIDING_ROWS
@@ -101,11 +101,18 @@ def how_many(value: object, name: str) -> int:
     return number
 
 
+def listed_variables(model: Model) -> tuple[str, ...]:
+    if model.over == ():
+        raise InputError("the model ranges over no variables, so its rows have no columns; use count")
+    return model.over or tuple(model.variables)
+
+
 class Solutions(Walking):
     def __init__(self, model: Model, limit: int | None = None) -> None:
         super().__init__(model)
-        self.variables = tuple(model.variables)
-        self.task = Task(Op.SUM, Weights(), weighted=False)  # the sum tells how many rows to expect
+        self.variables = listed_variables(model)
+        # The sum tells how many rows to expect.
+        self.task = Task(Op.SUM, Weights(), weighted=False).projected(model.over)
         self.policy = Enumerate(None if limit is None else how_many(limit, "limit"))
 
 
@@ -121,7 +128,7 @@ class Best(Walking):
         best = answers.scalar(run.rows(root), run.layout, literal(None))
         value = fill(":best + t.regret" if self.model.has_costs else ":best - t.regret", best=best)
         query.append("expressions", exp.alias_(value, self.reading.value))
-        query.set("order", exp.Order(expressions=[fill("ROUND(t.regret, 12)"), *by_state]))
+        query.set("order", exp.Order(expressions=[column("regret", "t"), *by_state]))
         if self.model.upper_bound is not None:
             query.set(
                 "where", exp.Where(this=fill(":v < :bound", v=value, bound=literal(self.model.upper_bound)))

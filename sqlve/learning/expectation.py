@@ -10,7 +10,9 @@ from sqlve.compiler.projections import LOG_ZERO, Stack, code_column
 from sqlve.compiler.semirings import Weights
 from sqlve.compiler.syntax import Expr, call, column, columns, fill, join, select
 from sqlve.compiler.views import View
+from sqlve.engines import Scratch
 from sqlve.inference.problem import Problem, Task
+from sqlve.inference.stored import LiveCatalog
 from sqlve.learning import keyed, lanes
 from sqlve.learning.batch import Batch
 from sqlve.learning.limits import most_columns, row_prices
@@ -50,7 +52,8 @@ class Expectation:
             except Overgrown:
                 patterns = profiled(self.batch, self.table)
                 self._keyed = keyed.Keyed(self.batch, _TASK, patterns.count, patterns.gaps), patterns
-        return self._in_chunks(*self._keyed, tables)
+        with Scratch(self.engine) as scratch:  # a catalog keeps the tables that it loads, and these change
+            return self._in_chunks(*self._keyed, tables, LiveCatalog(scratch))
 
     def _leaves(self, problem: Problem, tables: Sequence[Rows]) -> list[Leaf]:
         """The leaf of each family, with its new values."""
@@ -85,7 +88,7 @@ class Expectation:
         return likelihood if likelihood > LOG_ZERO / 2 else -np.inf, counts
 
     def _in_chunks(
-        self, plan: keyed.Keyed, patterns: Patterns, tables: Sequence[Rows]
+        self, plan: keyed.Keyed, patterns: Patterns, tables: Sequence[Rows], catalog: LiveCatalog
     ) -> tuple[float, list[Values]]:
         """The message into the root is each row's weight over its probability, so beliefs are counts."""
         network, root, row = plan.network, plan.root, plan.row
@@ -95,7 +98,7 @@ class Expectation:
         beliefs = [down.belief(leaf, leaf.scope) for leaf in leaves]
         upward = steps_of(postorder([root]))
         likelihood, counts = 0.0, [np.zeros(rows.shape) for rows in tables]
-        for run, rows in plan.runs(patterns):
+        for run, rows in plan.runs(patterns, catalog):
             run.compute([root, *upward])
             totals = plan.by_row(run, root, lambda value: {"log_z": call("MAX", value)})
             joins, layout = [join(totals, "z", [fill("z.r = t.r")])], run.layout

@@ -51,6 +51,9 @@ class FittedModel(Model):
 
     report: Fit
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FittedModel, super().__reduce__()[1], {"report": self.report}
+
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}. {self.report}>"
 
@@ -122,9 +125,8 @@ def _structure(
         network = parents
         if any(factor.child is None for factor in network.factors):
             raise InputError("only a Bayesian network has parents to fit; every factor must have a child")
-        closed = {name: v.states for name, v in network.variables.items() if name not in network.open}
         parents = {factor.child or "": factor.parents for factor in network.factors}
-        domains = {**{name: states for name, states in closed.items() if states}, **(domains or {})}
+        domains = {**network.closed_domains, **(domains or {})}
     if not isinstance(parents, Mapping) or not parents:
         raise InputError(f"parents maps each variable to its parents, as in {{'b': ['a']}}, not {parents!r}")
     families: dict[str, Family] = {}

@@ -13,7 +13,7 @@ from sqlve.compiler.policies import Choose
 from sqlve.compiler.projections import code_column
 from sqlve.compiler.run import Run
 from sqlve.compiler.script import Script, ScriptRun
-from sqlve.compiler.semirings import Weights
+from sqlve.compiler.semirings import Arithmetic, Weights
 from sqlve.compiler.syntax import (
     Expr,
     call,
@@ -30,6 +30,7 @@ from sqlve.compiler.views import UNIT, View, converted
 from sqlve.compiler.walk import walk
 from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Problem, Task, ordered, pose
+from sqlve.inference.stored import LiveCatalog
 from sqlve.learning.batch import Batch
 from sqlve.learning.outputs import completion_column, probability_column
 from sqlve.learning.patterns import Patterns, is_gap
@@ -77,19 +78,21 @@ class Keyed:
         for variable, leaf in self.leaves.items():
             leaf.rows = chunk * self._states[variable]
 
-    def runs(self, patterns: Patterns) -> Iterator[tuple["SuppliedRun", Expr]]:
+    def runs(
+        self, patterns: Patterns, catalog: LiveCatalog | None = None
+    ) -> Iterator[tuple["SuppliedRun", Expr]]:
         """A run for each chunk, and its rows, which `r` numbers from 0. Its tables go before the next."""
-        binding = self.batch.binding
-        names = ["pattern", *binding.engine.describe(select({}, patterns.table), "reading rows")]
+        catalog = catalog or self.batch.binding.catalog
+        names = ["pattern", *catalog.engine.describe(select({}, patterns.table), "reading rows")]
         for start in range(0, max(patterns.count, 1), self.chunk):
             within = fill("t.pattern >= :start AND t.pattern < :end", start=start, end=start + self.chunk)
             cells = {"r": fill("t.pattern - :start", start=start), **columns(names, "t")}
-            rows = binding.scratch.create(select(cells, patterns.table, where=[within]), "reading rows")
-            run = SuppliedRun(binding.catalog, self.problem.layout(), Weights())
+            run = SuppliedRun(catalog, self.problem.layout(), Weights())
+            rows = catalog.scratch.create(select(cells, patterns.table, where=[within]), "reading rows")
             run.supplied = self._views(run, rows)
             yield run, rows
-            run.retain(())
-            binding.scratch.drop([rows, run.pool.cells])
+            run.close()
+            catalog.scratch.drop([rows])
 
     def scripted(self, script: Script, patterns: Expr) -> tuple[Run, Expr]:
         """One run for all rows, since a SELECT has no loop."""
@@ -150,7 +153,7 @@ class Keyed:
 
     def completions(self, run: Run, rows: Expr, completed: Sequence[int]) -> Expr:
         """For each possible pattern, the labels of its best assignment."""
-        steps = blocks(self.root, self.network, 0)
+        steps = blocks(self.root, Op.MAX, self.network, 0)
         run.compute([self.root, *(found for step in steps for found in step.inputs)])
         tuning = self.batch.binding.engine.tuning
         chosen, layout = walk(run, steps, Choose(None), tuning, run.rows(self.root))
@@ -189,7 +192,21 @@ def log_total(batch: Batch, script: Script | None) -> Expr:
 class SuppliedRun(LiveRun):
     """A run in which some leaves are queries."""
 
-    supplied: dict[Relation, View]
+    def __init__(self, catalog: LiveCatalog, layout: Layout, arithmetic: Arithmetic) -> None:
+        super().__init__(catalog, layout, arithmetic)
+        self.supplied: dict[Relation, View] = {}
+        self._stored: list[Expr] = []
+
+    def store(self, query: Expr, name: str, comment: str) -> Expr:
+        self._stored.append(table := super().store(query, name, comment))
+        return table
+
+    def close(self) -> None:
+        """Drop every table that the run has made."""
+        self.retain(())
+        self.discard(
+            [table for table in (*self._stored, self.pool.cells) if table.name in self.scratch.sizes]
+        )
 
     def view(self, relation: Relation) -> View:
         if relation in self.supplied and relation not in self.number:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
+from decimal import MAX_PREC, Decimal, localcontext
 from enum import Enum
 from typing import Any, Literal, TypeAlias
 
@@ -97,7 +97,7 @@ class Factor:
 
     @classmethod
     def allowed(cls, source: Any, scope: Scope, *, name: str | None = None) -> "Factor":
-        """A constraint that permits the listed rows alone.
+        """A constraint that permits the listed rows alone. They are a set, so a key may repeat.
 
         >>> Factor.allowed("fits", {"frame": "frame_id", "wheel": "wheel_id"})
         <Factor allowed(frame, wheel) from fits>
@@ -265,7 +265,7 @@ class Factor:
                 if values is not None:
                     # Python's integers cannot wrap around as NumPy's do.
                     sums = np.zeros(len(first), float if values.dtype == float else object)
-                    with np.errstate(over="ignore"):
+                    with np.errstate(over="ignore"), localcontext(prec=MAX_PREC):
                         np.add.at(sums, number, values.astype(sums.dtype))
                     rows = replace(rows, values=sums)
                     self._check_values(rows)

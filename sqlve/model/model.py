@@ -25,8 +25,8 @@ from sqlve.model.variable import (
 class Model:
     """An immutable multiset of factors.
 
-    `domains` declares states, and is needed for variables that no table lists. `over` makes `count`
-    and `log_partition` range over those variables alone. `upper_bound` forbids the assignments whose
+    `domains` declares states, and is needed for variables that no table lists. With `over`, solutions
+    are counted, listed and drawn on those variables alone. `upper_bound` forbids the assignments whose
     total cost reaches it.
 
     >>> coin = Factor.weights({"coin": ["heads", "tails"], "p": [1, 3]}, ["coin"])
@@ -53,10 +53,7 @@ class Model:
         over: Iterable[str] | None = None,
         upper_bound: Number | None = None,
     ) -> None:
-        factors = (factors,) if isinstance(factors, Factor) else tuple(factors)
-        for factor in factors:
-            if not isinstance(factor, Factor):
-                raise InputError(f"a model is made of Factor objects, not of {type(factor).__name__}")
+        factors = _checked_factors(factors)
         kinds = {factor.kind for factor in factors}
         if Kind.WEIGHTS in kinds and (Kind.COSTS in kinds or upper_bound is not None):
             raise InputError("a model has weights or costs, not both; turn weights into costs with -log")
@@ -124,12 +121,59 @@ class Model:
                 scope = {name: replaced.columns[replaced.scope.index(name)]}
                 states_alone = Factor.allowed(source, scope, name=f"the states of {name}")
                 factors += [states_alone] if replaced.lists_states else []
-        return self.with_factors(factors)
+        return Model(factors, self.closed_domains, self.over, self.upper_bound)
 
-    def with_factors(self, factors: Iterable[Factor]) -> "Model":
-        """A model of other factors, in which the variables keep the states that they have here."""
-        closed = {name: v.states for name, v in self.variables.items() if v.states and name not in self.open}
-        return Model(factors, closed, self.over, self.upper_bound)
+    @property
+    def closed_domains(self) -> dict[str, tuple[State, ...]]:
+        """The states of each variable that takes none from an engine."""
+        return {name: v.states for name, v in self.variables.items() if v.states and name not in self.open}
+
+    def factor(self, name: str) -> Factor:
+        """The conditional table of a variable, or else the factor that errors and plans call `name`.
+
+        >>> rain.factor("wet")
+        <Factor P(wet | rain)>
+        """
+        return self.factors[self._place(name, name)]
+
+    def replace(self, *factors: Factor) -> "Model":
+        """The model in which each factor takes the place of the one with the same child, or else name.
+
+        The other factors stay, and the variables keep their states.
+
+        >>> drought = Factor.from_array({"rain": ["yes", "no"]}, [0.01, 0.99], child="rain")
+        >>> rain.replace(drought).factor("rain") is drought
+        True
+        """
+        new: dict[int, Factor] = {}
+        for factor in _checked_factors(factors):
+            if (place := self._place(factor.child, str(factor))) in new:
+                raise InputError(f"{new[place]} and {factor} would both replace {self.factors[place]}")
+            new[place] = factor
+        changed = [new.get(place, factor) for place, factor in enumerate(self.factors)]
+        used = set(self.domains).union(*(factor.scope for factor in changed))
+        domains = {name: states for name, states in self.closed_domains.items() if name in used}
+        return Model(changed, domains, self.over, self.upper_bound)
+
+    def add(self, *factors: Factor) -> "Model":
+        """The model with these factors as well.
+
+        >>> rain.add(Factor.where("rain = wet"))
+        <Model of 2 variables and 3 factors>
+        """
+        return Model([*self.factors, *factors], self.domains, self.over, self.upper_bound)
+
+    def _place(self, child: str | None, name: str) -> int:
+        """The position of the one factor that has this child, or failing that this name."""
+        if not isinstance(name, str):
+            raise InputError(f"a factor goes by the name of its child, or by its own, not by {name!r}")
+        places = [at for at, factor in enumerate(self.factors) if child is not None and factor.child == child]
+        places = places or [at for at, factor in enumerate(self.factors) if str(factor) == name]
+        if not places:
+            raise unknown("factor", child or name, (factor.child or str(factor) for factor in self.factors))
+        if len(places) > 1:
+            raise InputError(f"the model has {len(places)} factors for {child or name!r}, not one")
+        return places[0]
 
     def _align(self) -> tuple[Rows | None, ...]:
         done: dict[object, Rows] = {}  # a table that serves many factors is aligned once
@@ -159,6 +203,14 @@ class Model:
 def check_model(model: object) -> None:
     if not isinstance(model, Model):
         raise InputError(f"expected a Model, not a {type(model).__name__}; use sqlve.read for a file")
+
+
+def _checked_factors(factors: Iterable[Factor]) -> tuple[Factor, ...]:
+    listed = tuple(factors) if isinstance(factors, Iterable) else (factors,)
+    for factor in listed:
+        if not isinstance(factor, Factor):
+            raise InputError(f"a model is made of Factor objects, not of {type(factor).__name__}")
+    return listed
 
 
 def _check_acyclic(factors: tuple[Factor, ...]) -> None:

@@ -12,14 +12,15 @@ from sqlve.planning.trees import MAX_JOIN
 NEAREST = 40  # of the tables that are ready, those that are tried for a block
 
 
-def blocks(root: Relation, network: Network, cells: float) -> list[Step]:
-    """The steps that eliminate something, each before those below it.
+def blocks(root: Relation, op: Op, network: Network, cells: float) -> list[Step]:
+    """The steps that eliminate something by `op`, each before those below it.
 
     A step takes over the inputs of the steps below it for as long as its cluster has at most `cells`.
     """
     eliminates: dict[Relation, bool] = {}
     for step in steps_of(postorder([root])):
-        eliminates[step] = step.cluster != step.scope or any(map(eliminates.get, step.inputs))
+        drops_variables = step.op is op and step.cluster != step.scope
+        eliminates[step] = drops_variables or any(map(eliminates.get, step.inputs))
     found, waiting = [], [root]
     while waiting:
         if not isinstance(top := waiting.pop(), Step) or not eliminates[top]:

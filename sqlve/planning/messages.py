@@ -16,15 +16,15 @@ MAX_INLINE = 24
 
 @dataclass(frozen=True)
 class Message:
-    """`relation` is None where a message would sum after maximizing."""
+    """`relation` is None where a message would eliminate an inner variable after an outer one."""
 
     relation: Relation | None
-    maximized: bool
+    past_inner: bool
 
 
 @dataclass(frozen=True)
 class Messages:
-    """The `inner` variables are summed, and the others go by `op`.
+    """The `inner` variables go first, by `inner_op`, and the others by `op`.
 
     Nodes past the clusters are relays: a cluster with many neighbors hears from them through a tree
     of relays, so that its messages do not cost the square of its degree.
@@ -34,6 +34,7 @@ class Messages:
     tuning: Tuning
     op: Op
     inner: Scope
+    inner_op: Op
     max_separator: int | None
     separators: Sequence[Mapping[int, Scope]]
     """For each node, what it shares with each neighbor."""
@@ -58,6 +59,9 @@ class Messages:
                 sent[source, target] = changed._message(source, heard, self.separators[source][target])
         return changed
 
+    def relations(self) -> list[Relation]:
+        return [message.relation for message in self.sent.values() if message.relation]
+
     def belief(self, cluster: int, keep: Scope) -> Relation | None:
         return self._message(cluster, [(other, cluster) for other in self.separators[cluster]], keep).relation
 
@@ -65,12 +69,12 @@ class Messages:
         messages = [self.sent[edge] for edge in heard]
         relations = [*self.held[node], *(message.relation for message in messages if message.relation)]
         gone = {variable for relation in relations for variable in relation.scope} - keep
-        maximized = any(message.maximized for message in messages) or not self.inner.issuperset(gone)
-        if any(message.relation is None for message in messages) or (maximized and self.inner & keep):
-            return Message(None, maximized)
-        ops = {variable: Op.SUM if variable in self.inner else self.op for variable in gone}
+        past_inner = any(message.past_inner for message in messages) or not self.inner.issuperset(gone)
+        if any(message.relation is None for message in messages) or (past_inner and self.inner & keep):
+            return Message(None, past_inner)
+        ops = {variable: self.inner_op if variable in self.inner else self.op for variable in gone}
         if self.max_separator is not None and not self.inner:
-            return Message(self._streamed(relations, keep), maximized)
+            return Message(self._streamed(relations, keep), past_inner)
         network, phases = self.network, {variable: int(variable not in self.inner) for variable in gone}
         order, rest = orders.remove_ears(
             [r.scope for r in relations], ((gone & self.inner) or gone).__contains__
@@ -79,8 +83,8 @@ class Messages:
             order += orders.heuristic_order(
                 "weighted_min_fill", orders.primal_graph(rest), network.sizes, phases
             )
-        last = Op.SUM if self.inner & keep else self.op
-        return Message(contraction_tree(network, relations, order, ops, last, eager=True), maximized)
+        last = self.inner_op if self.inner & keep else self.op
+        return Message(contraction_tree(network, relations, order, ops, last, eager=True), past_inner)
 
     def _streamed(self, relations: list[Relation], keep: Scope) -> Relation:
         """One pipeline of joins, which groups only where the result is no wider than a separator may be."""

@@ -12,6 +12,8 @@ from sqlve.errors import InputError, listing
 
 Graph: TypeAlias = dict[int, set[int]]
 HEURISTICS = ("min_fill", "weighted_min_fill", "min_neighbors", "min_weight", "max_cardinality")
+WIDE = 64  # neighbors; a bucket with more can run only if nearly all its rows are absent
+WIDE_EFFORT = 2e7  # members of sets that a heuristic may look at for such buckets, about a second
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,11 @@ def heuristic_order(
     phase: Mapping[int, int],
     random: Random | None = None,
 ) -> list[int]:
-    """Order the graph's variables that have a `phase`, lower phases first. The others are kept."""
+    """Order the graph's variables that have a `phase`, lower phases first. The others are kept.
+
+    A bucket costs up to the cube of its width to keep track of. Once wide ones have taken too long,
+    maximum cardinality search orders the rest.
+    """
     if heuristic == "max_cardinality":
         return _max_cardinality(graph, phase, random)
     graph = {variable: set(neighbors) for variable, neighbors in graph.items()}
@@ -105,8 +111,10 @@ def heuristic_order(
         return phase[v], score * (1 + spread * noise[v]), weight[v] if random is None else noise[v], v
 
     current = {variable: entry(variable) for variable in graph if variable in phase}
-    heap, order = sorted(current.values()), []
+    heap, order, effort = sorted(current.values()), [], 0
     while current:
+        if effort > WIDE_EFFORT:
+            return order + _max_cardinality(graph, phase, random)
         best = heapq.heappop(heap)
         variable = best[-1]
         if current.get(variable) is not best:
@@ -116,7 +124,10 @@ def heuristic_order(
         neighbors = graph[variable]
         changed = set(neighbors)
         for one in neighbors:
-            for other in neighbors - graph[one] - {one}:
+            strangers = neighbors - graph[one] - {one}
+            if len(neighbors) > WIDE:
+                effort += len(neighbors) + len(strangers) * (len(graph[one]) if fill else 10)
+            for other in strangers:
                 if fill:
                     changed |= fill.before_edge(one, other)
                 graph[one].add(other)

@@ -66,7 +66,9 @@ class Downward:
         """The belief on each variable, taken from the smallest relation that has it."""
         home: dict[int, Relation] = {}
         for node in self.nodes:
-            if not node.is_filter:
+            # No message can pass down through a step that projects, since it does not distribute over `op`.
+            is_reached = node is self.root or self.parent[node].op is self.op
+            if is_reached and not node.is_filter:
                 for variable in node.scope:
                     if variable not in home or node.rows <= home[variable].rows:
                         home[variable] = node
