@@ -191,3 +191,23 @@ def test_calibration_exports_each_belief(bench, weather, task, expected):
     model = Model([Factor.costs(rows, ["rain", "wet"])]) if task == "cost" else weather
     beliefs = {(name, state): value for name, state, value in bench.script(model, "calibrate", task)}
     assert beliefs["wet", "yes"] == pytest.approx(expected)
+
+
+def test_a_constraint_that_nothing_meets_beside_a_long_one_is_impossible(engine):
+    factors = [Factor.where("a = 1 OR b = 1 OR c = 1 OR d = 1"), Factor.where("a < 0")]
+    for listed in factors, factors[::-1]:
+        with pytest.raises(sqlve.Impossible, match="a < 0"):
+            sqlve.calibrate(Model(listed, dict.fromkeys("abcd", range(3))), "count", engine=engine)
+
+
+@pytest.mark.parametrize("max_separator", [None, 1, 0])
+def test_explain_shows_and_exports_the_tree_that_is_calibrated(bench, loopy, engine, max_separator):
+    options = {"max_separator": max_separator, "evidence": {"G": True}, "engine": engine}
+    tree = sqlve.calibrate(loopy, "probability", **options)
+    plan = sqlve.explain(loopy, "calibrate", "probability", analyze=True, **options)
+    assert set(plan.cliques) == set(tree.clusters)
+    assert f"Induced width: {max(map(len, tree.clusters)) - 1}" in repr(plan)
+    exported = {(name, state): p for name, state, p in bench.run(plan)}
+    for name in loopy.variables:
+        for state, p in tuples(tree.belief([name]), [name], "probability"):
+            assert exported[name, str(state).lower()] == close(p)

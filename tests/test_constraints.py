@@ -174,3 +174,24 @@ def test_unit_clauses_propagate_before_the_order_is_chosen(loopy, engine, clause
         plan = sqlve.explain(*question, engine=engine)
         assert dict(plan.observed) == fixed
         assert (set(plan.order), plan.width) == ({"A", "F"}, 0)
+
+
+def test_a_model_is_counted_listed_and_drawn_on_the_variables_that_it_ranges_over(bench, any_engine):
+    factors = [Factor.where("a < b"), Factor.where("h >= b")]
+    model, engine = Model(factors, dict.fromkeys("abh", range(4)), over=["a", "b"]), any_engine
+    pairs = [(a, b) for a in range(4) for b in range(a + 1, 4)]
+    listed = sqlve.solutions(model, engine=engine)
+    assert (list(listed.columns), sorted(tuples(listed, "ab"))) == (["a", "b"], pairs)
+    assert sqlve.counts(model, engine=engine)["b"] == {0: 0, 1: 1, 2: 2, 3: 3}
+    assert sqlve.count(model, engine=engine) == sqlve.calibrate(model, "count", engine=engine).total == 6
+    by_h = tuples(sqlve.eliminate(model, ["h"], "count", engine=engine), "h", "value")
+    assert by_h == [(1, 1), (2, 3), (3, 6)]
+    drawn = tuples(sqlve.sample(model, 3000, 1, engine=engine), "ab")
+    assert all(400 < drawn.count(pair) < 600 for pair in pairs)
+    with pytest.raises(sqlve.InputError, match="not over h"):
+        sqlve.counts(model, ["h"], engine=engine)
+    assert sorted(bench.script(model, "solutions")) == pairs
+
+
+def test_a_repeated_key_is_allowed_once(engine):
+    assert sqlve.count(Model([Factor.allowed({"x": [1, 1, 2]}, ["x"])]), engine=engine) == 2

@@ -103,3 +103,33 @@ def test_a_bound_that_only_sums_reach_is_not_ignored(verb, unit):
     with pytest.raises(sqlve.InputError, match="bound"):
         verb(Model([either, either.on("y")], upper_bound=2 * unit))
     assert sqlve.count(Model([either, either.on("y")], upper_bound=3 * unit)) == 4
+
+
+@pytest.mark.parametrize(
+    "costs", [(9e-13, 1e-13), (1e15 + 1, 1e15), (Decimal("9e-13"), Decimal("1e-13")), (10**17 + 1, 10**17)]
+)
+def test_costs_that_nearly_tie_are_told_apart(bench, costs):
+    model = Model([unary("x", *costs)])
+    for layout in "default", "steps", "lanes":
+        engine = bench.tuned(layout)
+        assert sqlve.minimize(model, engine=engine) == sqlve.Optimum({"x": 1}, costs[1])
+        assert tuples(sqlve.best(model, 1, engine=engine), "x", "cost") == [(1, costs[1])]
+    assert [state for _, state, _ in bench.script(model, "minimize")] == ["1"]
+
+
+def test_weights_that_nearly_tie_are_told_apart(any_engine):
+    model = Model([Factor.from_array({"x": [0, 1]}, [1, 1 + 4e-13])])
+    assert sqlve.mpe(model, engine=any_engine).assignment == {"x": 1}
+    assert tuples(sqlve.best(model, 2, engine=any_engine), "x") == [(1,), (0,)]
+
+
+def test_runners_up_are_ranked_by_their_exact_costs(bench, engine):
+    model, expected = Model([unary("x", 0, 10**17 + 1, 10**17)]), [(0, 0), (2, 10**17)]
+    assert tuples(sqlve.best(model, 2, engine=engine), "x", "cost") == expected
+    assert bench.script(model, "best", 2) == expected
+
+
+def test_repeated_decimal_costs_add_up_exactly(engine):
+    parts = [Decimal("1000000000000000000000000000000.01"), Decimal("0.01")]
+    model = Model([Factor.costs({"x": [0, 0], "cost": parts}, ["x"], duplicates="sum")])
+    assert sqlve.minimize(model, engine=engine).cost == Decimal("1000000000000000000000000000000.02")

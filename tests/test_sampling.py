@@ -64,3 +64,9 @@ def test_a_network_too_wide_to_eliminate_is_sampled_from_its_roots(engine):
     assert len({row["29 29"] for row in rows}) == 2
     for row, i, j in product(rows, range(1, 30), range(1, 30)):
         assert row[f"{i} {j}"] == row[f"{i - 1} {j}"] ^ row[f"{i} {j - 1}"]
+
+
+@pytest.mark.parametrize("seed", [1, None])
+def test_a_plan_exports_the_same_draws_each_time(loopy, engine, seed):
+    plan = sqlve.explain(loopy, "sample", 50, seed, engine=engine)
+    assert plan.to_sql() == plan.to_sql()

@@ -11,7 +11,7 @@ from sqlve.compiler.syntax import Expr
 from sqlve.errors import InputError, listing
 from sqlve.inference.binding import Binding
 from sqlve.inference.decompositions import along_order
-from sqlve.inference.problem import Order, Problem, Task, simplified
+from sqlve.inference.problem import Order, Problem, Task, guarded, ordered, simplified
 from sqlve.inference.questions import Beliefs, Solved, need_costs, need_weights
 from sqlve.model import Factor, Model
 from sqlve.model.evidence import Observation
@@ -51,15 +51,22 @@ class Clustering:
     def __init__(self, binding: Binding, task: Task, order: Order, max_separator: int | None) -> None:
         self.model, self.task = binding.model, task
         tuning = binding.engine.tuning
+        self.elimination, self.arithmetic = simplified(binding, task, [], propagate=False)
+        self.network = self.elimination.network
+
+        def try_out(_: Relation) -> None:
+            """The tree is planned on scopes alone, so what is tried is a plan on the tables themselves."""
+            ordered(
+                self.model, guarded(binding, self.elimination, self.arithmetic, "min_fill"), task, "min_fill"
+            )
+
         if isinstance(order, Decomposition):
             order.check_covers(self.model)
             tree = order
         else:
-            tree = along_order(self.model, binding.domains, tuning, order, task.outer).maximal()
+            tree = along_order(self.model, binding.domains, tuning, order, task.outer, try_out).maximal()
         self.decomposition = tree if max_separator is None else tree.merged(max_separator)
         self.clusters = [frozenset(self.model.positions(names)) for names in self.decomposition.clusters]
-        self.elimination, self.arithmetic = simplified(binding, task, [], propagate=False)
-        self.network = self.elimination.network
         separators, carriers = with_relays(self.clusters, self.decomposition.edges)
         self.unsent = Messages(
             self.network, tuning, task.op, self.elimination.inner, task.inner_op, max_separator,

@@ -1,6 +1,7 @@
 """The tree decompositions of a model."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 from sqlve.compiler.semirings import Weights
@@ -15,7 +16,7 @@ from sqlve.planning.costs import Tuning
 from sqlve.planning.decomposition import Decomposition, buckets_of
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.search import Elimination
-from sqlve.planning.steps import Leaf, Op
+from sqlve.planning.steps import Leaf, Op, Relation
 
 UNKNOWN_SIZE = 100
 
@@ -59,7 +60,12 @@ def read_decomposition(path: str | os.PathLike[str], model: Model) -> Decomposit
 
 
 def along_order(
-    model: Model, domains: list[Domain], tuning: Tuning, order: Order, outer: tuple[str, ...] | None = None
+    model: Model,
+    domains: list[Domain],
+    tuning: Tuning,
+    order: Order,
+    outer: tuple[str, ...] | None = None,
+    on_vast: Callable[[Relation], None] | None = None,
 ) -> Decomposition:
     """The bucket tree of the model's scopes alone, so that it holds under any evidence."""
     network = Network(list(model.variables), domains)
@@ -70,5 +76,5 @@ def along_order(
     inner = frozenset(() if outer is None else model.positions(model.variables.keys() - set(outer)))
     ops = {variable: Op.SUM if variable in inner else Op.MAX for variable in range(len(domains))}
     task = Task(Op.MAX, Weights(), outer=outer, passes=3)
-    chosen, _ = ordered(model, Elimination(network, ops, inner, Op.MAX, tuning), task, order)
+    chosen, _ = ordered(model, Elimination(network, ops, inner, Op.MAX, tuning, on_vast=on_vast), task, order)
     return buckets_of(scopes, [network.names[variable] for variable in chosen])

@@ -9,8 +9,9 @@ from typing import ClassVar, TypeAlias
 from sqlve.compiler.layout import Layout
 from sqlve.compiler.numbers import Additive
 from sqlve.compiler.semirings import Arithmetic
-from sqlve.errors import InputError
+from sqlve.errors import InputError, TooLarge
 from sqlve.inference.binding import Binding
+from sqlve.inference.execution import LiveRun
 from sqlve.model import Kind, Model, Rows
 from sqlve.model.evidence import Observation
 from sqlve.planning.decomposition import Decomposition
@@ -24,6 +25,7 @@ from sqlve.planning.trees import bucket_steps
 
 Order: TypeAlias = str | Sequence[str] | Restarts | Decomposition
 SLOW = 20.0  # seconds
+MANY_LEAVES = 1000  # with fewer, even a hopeless plan is quickly made and refused
 
 
 @dataclass(frozen=True)
@@ -70,21 +72,39 @@ class Problem:
 
     def trial(self) -> "Problem | None":
         """Another plan that is worth a moment, if this one is slow and zeros might make the other quick."""
-        network, elimination = self.network, self.elimination
-        leaves, few = network.leaves, elimination.tuning.small_work
-        if (
-            not self.searched
-            or elimination.inner
-            or any(leaf.in_place and leaf.rows > few for leaf in leaves)
-        ):
+        if not self.searched or not self._suits_sweep() or self.elimination.price(self.root) < SLOW:
             return None
-        if not any(leaf.is_filter or leaf.rows < network.cells(leaf.scope) for leaf in leaves):
-            return None
-        if elimination.price(self.root) < SLOW:
-            return None
-        return replace(
-            self, root=sweep(network, self.root.scope, elimination.last), searched=False, on_trial=True
-        )
+        root = sweep(self.network, self.root.scope, self.elimination.last)
+        return replace(self, root=root, searched=False, on_trial=True)
+
+    def _suits_sweep(self) -> bool:
+        leaves, few = self.network.leaves, self.elimination.tuning.small_work
+        if self.elimination.inner or any(leaf.in_place and leaf.rows > few for leaf in leaves):
+            return False
+        return any(leaf.is_filter or leaf.rows < self.network.cells(leaf.scope) for leaf in leaves)
+
+    def refuse_if_hopeless(self) -> None:
+        """`root` is the start of a plan. Raise if neither it nor the start of a sweep is within budget."""
+        if self.searched and self._suits_sweep():
+            kept = frozenset(range(len(self.network.names))).difference(self.elimination.ops)
+            start = sweep(self.network, kept, self.elimination.last, until_vast=True)
+            if replace(self, root=start, on_trial=True)._refusal() is None:
+                return
+        refusal = self._refusal()
+        if refusal is not None and not refusal.for_room:  # slices may yet make room
+            raise refusal
+
+    def _refusal(self) -> TooLarge | None:
+        run = LiveRun(self.binding.catalog, self.layout(), self.arithmetic)
+        if self.on_trial:
+            run.max_work, run.choose_lanes = min(run.max_work, self.TRIAL_ROWS), False
+        try:
+            run.compute([self.root])
+        except TooLarge as refusal:
+            return refusal
+        finally:
+            run.retain(())
+        return None
 
     @property
     def network(self) -> Network:
@@ -143,11 +163,20 @@ def pose(
     factors: Iterable[int] | None = None,
 ) -> Problem:
     elimination, arithmetic = simplified(binding, task, evidence, factors)
-    chosen, root = ordered(binding.model, elimination, task, order)
+    chosen, root = ordered(binding.model, guarded(binding, elimination, arithmetic, order), task, order)
     add_semi_joins(root, elimination.network, elimination.tuning)
     return Problem(
         binding, evidence, elimination, arithmetic, chosen, root, isinstance(order, str) and order == "auto"
     )
+
+
+def guarded(binding: Binding, elimination: Elimination, arithmetic: Arithmetic, order: Order) -> Elimination:
+    """To plan a hopeless model in full would take far longer than to try the start of its plan."""
+
+    def try_out(start: Relation) -> None:
+        Problem(binding, [], elimination, arithmetic, [], start, order == "auto").refuse_if_hopeless()
+
+    return replace(elimination, on_vast=try_out) if len(elimination.leaves) > MANY_LEAVES else elimination
 
 
 def ordered(model: Model, elimination: Elimination, task: Task, order: Order) -> tuple[list[int], Relation]:

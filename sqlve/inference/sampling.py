@@ -14,7 +14,7 @@ from sqlve.compiler.semirings import Weights
 from sqlve.compiler.syntax import Expr, column, select
 from sqlve.inference.binding import Binding
 from sqlve.inference.execution import LiveRun
-from sqlve.inference.problem import Order, Problem, Task, ordered, simplified
+from sqlve.inference.problem import Order, Problem, Task, guarded, ordered, simplified
 from sqlve.inference.walking import Walking, how_many, listed_variables
 from sqlve.model import Model
 from sqlve.model.evidence import Observation
@@ -52,7 +52,7 @@ class Sample(Walking):
         self._descendants = detach_descendants(network, whole.pruned)
         drawn = {child for child, _ in self._descendants}
         elimination = replace(elimination, ops={v: op for v, op in elimination.ops.items() if v not in drawn})
-        found = ordered(self.model, elimination, self.task, order)
+        found = ordered(self.model, guarded(binding, elimination, arithmetic, order), self.task, order)
         add_semi_joins(found[1], network, elimination.tuning)
         return [
             _Problem(

@@ -1,6 +1,6 @@
 """Count the rows of many families in one scan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlve.compiler.labels import LabelColumn
-from sqlve.compiler.syntax import Expr, any_of, call, column, columns, fill, literal, select
+from sqlve.compiler.syntax import Expr, any_of, call, column, columns, fill, literal, over, select
 from sqlve.errors import InputError, listing
 from sqlve.learning.records import Records
 from sqlve.model import State
@@ -21,15 +21,16 @@ GAP = -1
 PACKED_KEYS = 20_000  # families share a GROUP BY while its groups are sure to stay in the cache
 PACKS_IN_A_SCAN = 16
 PROBED_ROWS = 5000
+BATCH_ROWS = 100_000
 
 
 @dataclass
 class Tally:
-    """The weight and the number of the rows with each key of some variables. A code may be `GAP`."""
+    """The weight of each key of some variables, and the number of rows in all. A code may be `GAP`."""
 
     codes: dict[str, Codes]
     weights: NDArray[np.float64]
-    rows: NDArray[np.int64]
+    rows: int
 
 
 def count(
@@ -49,17 +50,21 @@ def count(
         tables |= _scan(records, labels, weight, distinct[start : start + PACKS_IN_A_SCAN], declared)
     states, codes = {}, {}
     for name in labels:
-        table = next(table for pack, table in tables.items() if name in pack)
-        states[name], codes[name] = _states(name, table, records.labels(labels[name]), declared.get(name))
-    tallies = {
-        pack: Tally(
-            {name: _coded(table[f"label {name}"], codes[name]) for name in pack},
-            table["w"].to_numpy().astype(float),
-            table["n"].to_numpy(),
+        pack = next(pack for pack in distinct if name in pack)
+        states[name], codes[name] = _states(
+            name, tables[pack], records.labels(labels[name]), declared.get(name)
         )
-        for pack, table in tables.items()
-    }
+    tallies = {pack: _tally(tables.pop(pack), {name: codes[name] for name in pack}) for pack in distinct}
     return states, {family: tallies[pack] for family, pack in packs.items()}
+
+
+def _tally(table: pa.Table, codes: Mapping[str, Mapping[State, int]]) -> Tally:
+    weights = table["w" if "w" in table.column_names else "n"]
+    return Tally(
+        {name: _coded(table[f"label {name}"], found) for name, found in codes.items()},
+        np.concatenate([np.zeros(0), *(chunk.to_numpy() for chunk in weights.chunks)]),
+        sum(int(chunk.to_numpy().sum()) for chunk in table["n"].chunks),
+    )
 
 
 def _sizes(records: Records, labels: Mapping[str, str]) -> dict[str, int]:
@@ -103,7 +108,7 @@ def _scan(
     # A grouping set has NULL for the columns of the others, so each gets a mark that tells its rows.
     marks = {f"mark{at}": literal(at) for at in range(len(packs))}
     cells = {own: records.key(labels[name]) for name, own in names.items()} | marks
-    totals = {"w": fill("COUNT(*)"), "n": fill("COUNT(*)")}
+    totals = {"n": fill("COUNT(*)")}
     if weight is not None:
         cells["w"] = weight
         bad = any_of([fill("t.w IS NULL"), fill("t.w < 0"), fill("NOT ISFINITE(t.w)")])
@@ -121,31 +126,53 @@ def _scan(
         outputs[own] = found.label
         if name in declared:
             outputs[f"{own}_as"] = found.spellings(declared[name])[0]
-    with records.reading():
-        table = records.engine.arrow(select(outputs, grouped), f"counting {records}")
-    tables = {}
-    for at, pack in enumerate(packs):
-        rows = table.filter(pa.array(table["pack"].to_numpy() == at))
-        if weight is not None and (bad_rows := int(rows["bad"].to_numpy().sum())):
-            raise InputError(
-                f"the weight is NULL, negative or not a finite number in {bad_rows:,} rows of {records}"
-            )
-        cells = {f"label {name}": rows[names[name]] for name in pack}
-        cells |= {f"as {name}": rows[f"{names[name]}_as"] for name in pack if name in declared}
-        tables[pack] = pa.table({**cells, "w": rows["w"], "n": rows["n"]})
+    parts: dict[Family, list[pa.Table]] = {pack: [] for pack in packs}
+    for batch in _batches(records, select(outputs, grouped)):
+        for at, pack in enumerate(packs):
+            rows = batch.filter(pa.array(batch["pack"].to_numpy() == at))
+            titles = {f"label {name}": names[name] for name in pack}
+            titles |= {f"as {name}": f"{names[name]}_as" for name in pack if name in declared}
+            labelled = {title: rows[own].dictionary_encode() for title, own in titles.items()}
+            parts[pack].append(pa.table(labelled | {total: rows[total] for total in totals}))
+    tables = {pack: pa.concat_tables(found) for pack, found in parts.items()}
+    if weight is not None and (bad_rows := int(tables[packs[0]]["bad"].to_numpy().sum())):
+        raise InputError(
+            f"the weight is NULL, negative or not a finite number in {bad_rows:,} rows of {records}"
+        )
     return tables
+
+
+def _batches(records: Records, query: exp.Select) -> Iterator[pa.Table]:
+    """The groups wait in the engine, which can spill, since their labels take far more room than codes."""
+    scratch, step = records.scratch, f"counting {records}"
+    with records.reading():
+        groups = scratch.create(query, step)
+    if (size := scratch.sizes[groups.name]) <= BATCH_ROWS:
+        yield scratch.engine.arrow(select({}, groups), step)
+    else:
+        place = over(call("ROW_NUMBER"), order=[column("pack", "t")])
+        numbered = scratch.create(select(columns(query.named_selects, "t") | {"place": place}, groups), step)
+        for start in range(0, size, BATCH_ROWS):
+            within = fill("t.place > :start AND t.place <= :end", start=start, end=start + BATCH_ROWS)
+            yield scratch.engine.arrow(select({}, numbered, where=[within]), step)
+        scratch.drop([numbered])
+    scratch.drop([groups])
 
 
 def _states(
     name: str, table: pa.Table, read: LabelColumn, declared: tuple[State, ...] | None
 ) -> tuple[tuple[State, ...], dict[State, int]]:
     """A variable's states, and the code of each label that its column has."""
+    chunks = table[f"label {name}"].chunks
     if declared is None:
-        found = sorted(table[f"label {name}"].drop_null().unique().to_pylist())
+        found = sorted({label for chunk in chunks for label in chunk.dictionary.to_pylist()})
         whole = read.family == "float" and all(label.is_integer() for label in found)
         states = tuple(map(int, found) if whole else found)  # pandas has made floats of a column with gaps
         return states, {label: code for code, label in enumerate(found)}
-    spelled = dict(zip(table[f"label {name}"].to_pylist(), table[f"as {name}"].to_pylist()))
+    spelled: dict[State, State] = {}
+    for labels, spellings in zip(chunks, table[f"as {name}"].chunks):
+        firsts = np.unique(_positions(labels), return_index=True)[1]
+        spelled.update(zip(labels.take(firsts).to_pylist(), spellings.take(firsts).to_pylist()))
     spelled.pop(None, None)
     codes = read.spellings(declared)[1]
     if outside := sorted(label for label, value in spelled.items() if value not in codes):
@@ -155,8 +182,15 @@ def _states(
     return declared, {label: codes[value] for label, value in spelled.items()}
 
 
-def _coded(labels: pa.ChunkedArray, codes: Mapping[State, int]) -> Codes:
-    encoded = labels.combine_chunks().dictionary_encode(null_encoding="encode")
-    mapped = [GAP if label is None else codes[label] for label in encoded.dictionary.to_pylist()]
-    found: Codes = np.array(mapped, np.int32)[encoded.indices.to_numpy()]
+def _positions(labels: pa.DictionaryArray) -> Codes:
+    """Where each label is in the dictionary. NULL comes after its end."""
+    found: Codes = labels.indices.fill_null(len(labels.dictionary)).to_numpy()
     return found
+
+
+def _coded(labels: pa.ChunkedArray, codes: Mapping[State, int]) -> Codes:
+    parts = [np.zeros(0, np.int32)]
+    for chunk in labels.chunks:
+        listed = [*map(codes.__getitem__, chunk.dictionary.to_pylist()), GAP]
+        parts.append(np.array(listed, np.int32)[_positions(chunk)])
+    return np.concatenate(parts)

@@ -1,14 +1,18 @@
 """From counts to conditional tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import fsum
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sqlve.compiler.syntax import column, columns, fill, literal, over, select
 from sqlve.engines import Scratch
 from sqlve.model import Rows
-from sqlve.model.rows import group
+from sqlve.model.rows import Codes
+
+SLICE_ROWS = 100_000  # a statement needs some 200 bytes for each, beside the engine's own memory
 
 
 @dataclass(frozen=True)
@@ -22,24 +26,67 @@ class Estimate:
     """The same for the prior's pseudo-counts on the listed keys."""
 
 
+def merged(counts: Rows) -> Rows:
+    """Each key once and in order, with the sum of its counts."""
+    rows = counts.take(np.lexsort(counts.codes.T[::-1]))
+    is_new = _changes(rows.codes)
+    if is_new.all():
+        return rows
+    assert rows.values is not None
+    return Rows(rows.labels, rows.codes[is_new], np.add.reduceat(rows.values, np.flatnonzero(is_new)))
+
+
+def _changes(keys: Codes) -> NDArray[np.bool_]:
+    """Whether each key differs from the one before it."""
+    changes = np.ones(len(keys), bool)
+    changes[1:] = (keys[1:] != keys[:-1]).any(axis=1)
+    return changes
+
+
 def estimate(scratch: Scratch, counts: Sequence[Rows], prior: float) -> list[Estimate]:
-    """Normalize all the families in one statement. A key may be counted in several rows."""
-    keys, parts, cells, givens = [], [], 0, 0
+    """Normalize `merged` counts: the small families in one statement, and a large one in slices."""
+    small = [rows for rows in counts if len(rows) <= SLICE_ROWS]
+    found = dict(zip(small, _together(scratch, small, prior)))
+    return [found.get(rows) or _in_slices(scratch, rows, prior) for rows in counts]
+
+
+def _in_slices(scratch: Scratch, counts: Rows, prior: float) -> Estimate:
+    values, defaults = np.empty(len(counts)), np.empty(len(counts)) if prior else None
+    likelihoods, priors = [], []
+    for part in _slices(counts):
+        (found,) = _together(scratch, [counts.take(np.arange(part.start, part.stop))], prior)
+        values[part] = found.rows.values
+        if defaults is not None:
+            defaults[part] = found.rows.defaults
+        likelihoods.append(found.log_likelihood)
+        priors.append(found.log_prior)
+    return Estimate(replace(counts, values=values, defaults=defaults), fsum(likelihoods), fsum(priors))
+
+
+def _slices(counts: Rows) -> Iterator[slice]:
+    """A slice ends only where the parents change."""
+    ends = np.append(np.flatnonzero(_changes(counts.codes[:, :-1])), len(counts))
+    start = 0
+    while start < len(counts):
+        end = int(ends[np.searchsorted(ends, min(start + SLICE_ROWS, len(counts)))])
+        yield slice(start, end)
+        start = end
+
+
+def _together(scratch: Scratch, counts: Sequence[Rows], prior: float) -> list[Estimate]:
+    parts, givens = [], 0
     for rows in counts:
-        first, cell = group(rows.codes, rows.shape)
-        parents, given = group(rows.codes[:, :-1], rows.shape[:-1])
-        keys.append(rows.take(first))
-        parts.append((cell + cells, given + givens, np.full(len(rows), rows.shape[-1]), rows.values))
-        cells, givens = cells + len(first), givens + len(parents)
-    if not cells:
+        is_new = _changes(rows.codes[:, :-1])
+        parts.append((givens + is_new.cumsum(), np.full(len(rows), rows.shape[-1]), rows.values))
+        givens += int(is_new.sum())
+    if not givens:
         return [Estimate(replace(rows, defaults=np.zeros(0) if prior else None), 0.0, 0.0) for rows in counts]
-    data = dict(zip(("cell", "given", "states", "n"), map(np.concatenate, zip(*parts))))
-    same = columns(["cell", "given", "states"], "t")
+    data = dict(zip(("given", "states", "n"), map(np.concatenate, zip(*parts))))
+    data["cell"] = np.arange(len(data["n"]))
     with scratch.exposing(data) as listed:
-        summed = select({**same, "n": fill("SUM(t.n)")}, listed, group=list(same.values()))
         mass = over(fill("SUM(t.n)"), [column("given", "t")])
         total = fill("NULLIF(:mass + :prior * t.states, 0)", mass=mass, prior=prior)
-        totals = select({**same, "n": column("n", "t"), "total": total}, summed)
+        totals = select(columns(["cell", "states", "n"], "t") | {"total": total}, listed)
         shares = {
             "p": fill("COALESCE((t.n + :prior) / t.total, 1e0 / t.states)", prior=prior),
             "d": fill("COALESCE(:prior / t.total, 0)", prior=prior),
@@ -52,10 +99,10 @@ def estimate(scratch: Scratch, counts: Sequence[Rows], prior: float) -> list[Est
         }
         normal = select(columns(["cell", "n"], "t") | shares, totals)
         table = scratch.engine.arrow(select(outputs, normal, order=[column("cell", "t")]), "normalizing")
-    ends = np.cumsum([len(rows) for rows in keys])[:-1]
-    return [
-        Estimate(
-            replace(rows, values=p, defaults=d if prior else None), float(own.sum()), float(pseudo.sum())
-        )
-        for rows, p, d, own, pseudo in zip(keys, *(np.split(c.to_numpy(), ends) for c in table.columns))
-    ]
+    ends = np.cumsum([len(rows) for rows in counts])[:-1]
+    by_family = (np.split(cells.to_numpy(), ends) for cells in table.columns)
+    estimates = []
+    for rows, p, d, own, pseudo in zip(counts, *by_family):
+        normalized = replace(rows, values=p, defaults=d if prior else None)
+        estimates.append(Estimate(normalized, float(own.sum()), float(pseudo.sum())))
+    return estimates

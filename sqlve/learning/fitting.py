@@ -16,7 +16,7 @@ from sqlve.inference.walking import how_many
 from sqlve.learning import counting
 from sqlve.learning.batch import Batch
 from sqlve.learning.counting import GAP, Family, Tally
-from sqlve.learning.estimates import Estimate, estimate
+from sqlve.learning.estimates import Estimate, estimate, merged
 from sqlve.learning.expectation import Expectation
 from sqlve.learning.records import Records, mapped
 from sqlve.model import Factor, Kind, Model, Rows, State
@@ -167,9 +167,13 @@ class _Fitting:
         seen = {name: tuple(v for v in family if v in labels) for name, family in families.items()}
         found, tallies = counting.count(records, labels, weight, [*filter(None, seen.values())], declared)
         self.states = {name: found.get(name) or declared.get(name, ()) for name in families}
-        self.tallies = {name: tallies[family] for name, family in seen.items() if family == families[name]}
+        self.counts = {
+            name: self._counts(name, tallies[family])
+            for name, family in seen.items()
+            if family == families[name]
+        }
         some = next(iter(tallies.values()))
-        self.rows, self.mass = int(some.rows.sum()), fsum(some.weights)
+        self.rows, self.mass = some.rows, fsum(some.weights)
         for name, states in self.states.items():
             if not states:
                 raise InputError(f"no row of {records} has a label for {name}; give its states in domains=")
@@ -180,11 +184,13 @@ class _Fitting:
         codes = np.column_stack([tally.codes[variable] for variable in family])
         whole, counted = (codes != GAP).all(axis=1), tally.weights > 0
         rows = Rows(tuple(self.states[variable] for variable in family), codes, tally.weights)
-        return rows.take(whole & counted), bool(whole[counted].all())
+        if not (used := whole & counted).all():
+            rows = rows.take(used)
+        return merged(rows), bool(whole[counted].all())
 
     def run(self, prior: float, iterations: int, tolerance: float, seed: int) -> tuple[dict[str, Rows], Fit]:
         """A family without gaps is counted once. It is a constant factor of each row, so EM leaves it out."""
-        counts = {name: self._counts(name, tally) for name, tally in self.tallies.items()}
+        counts, self.counts = self.counts, {}  # which frees them before the model is built
         whole = {name: rows for name, (rows, is_whole) in counts.items() if is_whole or not self.rows}
         found = dict(zip(whole, estimate(self.scratch, list(whole.values()), prior)))
         report = Fit(self.rows, fsum(table.log_likelihood for table in found.values()))
@@ -213,7 +219,8 @@ class _Fitting:
             return Rows(labels, every_key(shape), 1 + 4 * random.random(prod(shape)))
         assert counts.values is not None
         pseudo = np.full(prod(shape), self.mass / self.rows)
-        return Rows(labels, np.vstack([every_key(shape), counts.codes]), np.append(pseudo, counts.values))
+        pseudo[np.ravel_multi_index(tuple(counts.codes.T), shape)] += counts.values
+        return Rows(labels, every_key(shape), pseudo)
 
     def _expectation(self, names: Sequence[str], tables: Sequence[Estimate]) -> tuple[Expectation, int]:
         """The E step for some families, and the rows that have a label."""

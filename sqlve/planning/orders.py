@@ -13,7 +13,7 @@ from sqlve.errors import InputError, listing
 Graph: TypeAlias = dict[int, set[int]]
 HEURISTICS = ("min_fill", "weighted_min_fill", "min_neighbors", "min_weight", "max_cardinality")
 WIDE = 64  # neighbors; a bucket with more can run only if nearly all its rows are absent
-WIDE_EFFORT = 2e7  # members of sets that a heuristic may look at for such buckets, about a second
+WIDE_EFFORT = 1e7  # members of sets that a heuristic may look at for such buckets
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,8 @@ def heuristic_order(
         return phase[v], score * (1 + spread * noise[v]), weight[v] if random is None else noise[v], v
 
     current = {variable: entry(variable) for variable in graph if variable in phase}
-    heap, order, effort = sorted(current.values()), [], 0
+    heap, effort = sorted(current.values()), 0
+    order: list[int] = []
     while current:
         if effort > WIDE_EFFORT:
             return order + _max_cardinality(graph, phase, random)

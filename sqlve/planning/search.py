@@ -1,6 +1,6 @@
 """Choose the order, and the tree of joins that carries it out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from random import Random
@@ -32,6 +32,8 @@ class Elimination:
     tuning: Tuning
     relations: Sequence[Relation] | None = None
     """What to combine, if not the network's leaves."""
+    on_vast: Callable[[Relation], None] | None = None
+    """Is shown the first vast message of the first tree, and may raise rather than have planning go on."""
 
     @property
     def leaves(self) -> Sequence[Relation]:
@@ -47,7 +49,8 @@ class Elimination:
         return {variable: int(variable not in self.inner) for variable in self.ops}
 
     def tree(self, order: Sequence[int], eager: bool = False) -> Relation:
-        return contraction_tree(self.network, self.leaves, order, self.ops, self.last, eager)
+        on_vast, self.on_vast = self.on_vast, None
+        return contraction_tree(self.network, self.leaves, order, self.ops, self.last, eager, on_vast)
 
     def price(self, root: Relation) -> float:
         steps = steps_of(postorder([root], self.relations or ()))
@@ -75,13 +78,15 @@ class Elimination:
     def restart(self, restarts: Restarts) -> list[int]:
         graph = orders.primal_graph(leaf.scope for leaf in self.network.leaves)
         random = Random(restarts.seed)
-        tried = [
+        tried = (
             orders.heuristic_order(
                 restarts.heuristic, graph, self.network.sizes, self.phases, random if trial else None
             )
             for trial in range(restarts.trials)
-        ]
-        return tried[0] if len(tried) == 1 else min(tried, key=lambda order: self.price(self.tree(order)))
+        )
+        if restarts.trials == 1:
+            return next(tried)
+        return min(tried, key=lambda order: self.price(self.tree(order)))
 
     def search(self, passes: float) -> tuple[list[int], Relation]:
         """Try heuristics, then anneal the best tree, for as long as that could pay for itself."""

@@ -6,7 +6,7 @@ from collections import Counter
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Network
 from sqlve.planning.steps import Leaf, Op, Relation, Step, postorder, steps_of
-from sqlve.planning.trees import is_plain_join
+from sqlve.planning.trees import is_plain_join, is_vast
 
 SELECTIVE = 1 / 4
 BUNDLE_CELLS = 1024
@@ -40,7 +40,7 @@ def streamed_total(root: Relation, network: Network) -> Relation:
     return root
 
 
-def sweep(network: Network, keep: frozenset[int], op: Op) -> Relation:
+def sweep(network: Network, keep: frozenset[int], op: Op, until_vast: bool = False) -> Relation:
     """One growing table, which takes a variable at a time and every factor as soon as it can.
 
     A bucket sees only the constraints on its own variable, so its message lists rows that other
@@ -71,6 +71,8 @@ def sweep(network: Network, keep: frozenset[int], op: Op) -> Relation:
             cluster = inputs[0].scope | bundle.scope
             result = network.step(op, inputs, frozenset(v for v in cluster if uses[v] or v in keep))
             result.swept = True
+            if until_vast and is_vast(result):
+                return result
         ready = []
     assert result is not None
     return result

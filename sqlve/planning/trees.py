@@ -9,6 +9,12 @@ from sqlve.planning.network import Network, unit
 from sqlve.planning.steps import Op, Relation, Scope, Step, postorder
 
 MAX_JOIN = 8  # engines plan a join of many tables slowly
+VAST_WIDTH, VAST_ROWS = 150, 1e30
+
+
+def is_vast(relation: Relation) -> bool:
+    """Whether a relation is slow even to plan with, and can be had only if its estimate is wildly off."""
+    return len(relation.scope) > VAST_WIDTH and relation.rows > VAST_ROWS
 
 
 class _Buckets:
@@ -56,8 +62,12 @@ def contraction_tree(
     ops: Mapping[int, Op],
     last: Op,
     eager: bool,
+    on_vast: Callable[[Relation], None] | None = None,
 ) -> Relation:
-    """The buckets as two-way joins. If `eager`, a variable goes as soon as all its factors have met."""
+    """The buckets as two-way joins. If `eager`, a variable goes as soon as all its factors have met.
+
+    `on_vast` is shown the first message that is vast, before the rest of the tree is built.
+    """
     buckets, given = _Buckets(order, relations), set(relations)
     uses = Counter(variable for relation in relations for variable in relation.scope)
     depth: dict[Relation, int] = {}
@@ -86,6 +96,9 @@ def contraction_tree(
                 network.estimate(message)
             else:
                 message = network.step(op, (message,), message.scope - {variable})
+        if on_vast is not None and is_vast(message):
+            on_vast(message)
+            on_vast = None
         buckets.place(message)
     root = combine(network, buckets.waiting[-1] or [unit()], joins[last], depth)
     return network.step(last, (root,)) if root.is_filter else root
