@@ -4,8 +4,10 @@ SET jit = off;
 SET client_min_messages = warning;
 
 -- Remove what an earlier run left
-DROP TABLE IF EXISTS pg_temp.sqlve_check_season, pg_temp.sqlve_check_rain,
-  pg_temp.sqlve_check_sprinkler, pg_temp.sqlve_check_grass,
+DROP TABLE IF EXISTS pg_temp.sqlve_season_copy, pg_temp.sqlve_check_season,
+  pg_temp.sqlve_rain_copy, pg_temp.sqlve_check_rain,
+  pg_temp.sqlve_sprinkler_copy, pg_temp.sqlve_check_sprinkler,
+  pg_temp.sqlve_grass_copy, pg_temp.sqlve_check_grass,
   pg_temp.sqlve_season_sums, pg_temp.sqlve_checks,
   pg_temp.sqlve_check_season_sums, pg_temp.sqlve_rain_sums,
   pg_temp.sqlve_check_rain_sums, pg_temp.sqlve_sprinkler_sums,
@@ -13,17 +15,23 @@ DROP TABLE IF EXISTS pg_temp.sqlve_check_season, pg_temp.sqlve_check_rain,
   pg_temp.sqlve_check_grass_sums, pg_temp.sqlve_sum_sprinkler,
   pg_temp.sqlve_sum_season, pg_temp.sqlve_check_possible;
 
+-- Read season once, so that every step sees the same rows
+CREATE TEMPORARY TABLE sqlve_season_copy AS
+SELECT t."season", t."p"
+FROM "season" AS t;
+ANALYZE sqlve_season_copy;
+
 -- Stop if P(season) from season has a bad row
 CREATE TEMPORARY TABLE sqlve_check_season AS
 SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "season" AS t WHERE t."season" IS NULL)
+      WHEN EXISTS(SELECT 1 FROM sqlve_season_copy AS t WHERE t."season" IS NULL)
       THEN 'sqlve: P(season) from season has NULL in a key column; drop or fill those rows'
       WHEN EXISTS(
         SELECT 1
-        FROM "season" AS t
+        FROM sqlve_season_copy AS t
         WHERE
           NOT COALESCE(
             CAST(t."p" AS DOUBLE PRECISION) >= 0
@@ -32,11 +40,17 @@ FROM (
           )
       )
       THEN 'sqlve: P(season) from season has a weight that is NULL, NaN, infinite or negative'
-      WHEN EXISTS(SELECT 1 FROM "season" AS t GROUP BY t."season" HAVING COUNT(*) > 1)
+      WHEN EXISTS(SELECT 1 FROM sqlve_season_copy AS t GROUP BY t."season" HAVING COUNT(*) > 1)
       THEN 'sqlve: P(season) from season lists a key twice; pass duplicates="sum" if such rows add up'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read rain once, so that every step sees the same rows
+CREATE TEMPORARY TABLE sqlve_rain_copy AS
+SELECT t."season", t."rain", t."p"
+FROM "rain" AS t;
+ANALYZE sqlve_rain_copy;
 
 -- Stop if P(rain | season) from rain has a bad row
 CREATE TEMPORARY TABLE sqlve_check_rain AS
@@ -44,11 +58,11 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "rain" AS t WHERE t."season" IS NULL OR t."rain" IS NULL)
+      WHEN EXISTS(SELECT 1 FROM sqlve_rain_copy AS t WHERE t."season" IS NULL OR t."rain" IS NULL)
       THEN 'sqlve: P(rain | season) from rain has NULL in a key column; drop or fill those rows'
       WHEN EXISTS(
         SELECT 1
-        FROM "rain" AS t
+        FROM sqlve_rain_copy AS t
         WHERE
           NOT COALESCE(
             CAST(t."p" AS DOUBLE PRECISION) >= 0
@@ -57,11 +71,22 @@ FROM (
           )
       )
       THEN 'sqlve: P(rain | season) from rain has a weight that is NULL, NaN, infinite or negative'
-      WHEN EXISTS(SELECT 1 FROM "rain" AS t GROUP BY t."season", t."rain" HAVING COUNT(*) > 1)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_rain_copy AS t
+        GROUP BY t."season", t."rain"
+        HAVING COUNT(*) > 1
+      )
       THEN 'sqlve: P(rain | season) from rain lists a key twice; pass duplicates="sum" if such rows add up'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read sprinkler once, so that every step sees the same rows
+CREATE TEMPORARY TABLE sqlve_sprinkler_copy AS
+SELECT t."season", t."sprinkler", t."p"
+FROM "sprinkler" AS t;
+ANALYZE sqlve_sprinkler_copy;
 
 -- Stop if P(sprinkler | season) from sprinkler has a bad row
 CREATE TEMPORARY TABLE sqlve_check_sprinkler AS
@@ -69,11 +94,15 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "sprinkler" AS t WHERE t."season" IS NULL OR t."sprinkler" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_sprinkler_copy AS t
+        WHERE t."season" IS NULL OR t."sprinkler" IS NULL
+      )
       THEN 'sqlve: P(sprinkler | season) from sprinkler has NULL in a key column; drop or fill those rows'
       WHEN EXISTS(
         SELECT 1
-        FROM "sprinkler" AS t
+        FROM sqlve_sprinkler_copy AS t
         WHERE
           NOT COALESCE(
             CAST(t."p" AS DOUBLE PRECISION) >= 0
@@ -84,7 +113,7 @@ FROM (
       THEN 'sqlve: P(sprinkler | season) from sprinkler has a weight that is NULL, NaN, infinite or negative'
       WHEN EXISTS(
         SELECT 1
-        FROM "sprinkler" AS t
+        FROM sqlve_sprinkler_copy AS t
         GROUP BY t."season", t."sprinkler"
         HAVING COUNT(*) > 1
       )
@@ -92,6 +121,12 @@ FROM (
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read grass once, so that every step sees the same rows
+CREATE TEMPORARY TABLE sqlve_grass_copy AS
+SELECT t."rain", t."sprinkler", t."grass", t."p"
+FROM "grass" AS t;
+ANALYZE sqlve_grass_copy;
 
 -- Stop if P(grass | rain, sprinkler) from grass has a bad row
 CREATE TEMPORARY TABLE sqlve_check_grass AS
@@ -101,13 +136,13 @@ FROM (
     CASE
       WHEN EXISTS(
         SELECT 1
-        FROM "grass" AS t
+        FROM sqlve_grass_copy AS t
         WHERE t."rain" IS NULL OR t."sprinkler" IS NULL OR t."grass" IS NULL
       )
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has NULL in a key column; drop or fill those rows'
       WHEN EXISTS(
         SELECT 1
-        FROM "grass" AS t
+        FROM sqlve_grass_copy AS t
         WHERE
           NOT COALESCE(
             CAST(t."p" AS DOUBLE PRECISION) >= 0
@@ -118,7 +153,7 @@ FROM (
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has a weight that is NULL, NaN, infinite or negative'
       WHEN EXISTS(
         SELECT 1
-        FROM "grass" AS t
+        FROM sqlve_grass_copy AS t
         GROUP BY t."rain", t."sprinkler", t."grass"
         HAVING COUNT(*) > 1
       )
@@ -130,7 +165,7 @@ WHERE fault IS NOT NULL;
 -- The total of P(season) from season for each combination of parents
 CREATE TEMPORARY TABLE sqlve_season_sums AS
 SELECT SUM(CAST(t."p" AS DOUBLE PRECISION)) AS total
-FROM "season" AS t
+FROM sqlve_season_copy AS t
 HAVING COUNT(*) > 0;
 ANALYZE sqlve_season_sums;
 
@@ -175,7 +210,7 @@ WHERE fault IS NOT NULL;
 -- The total of P(rain | season) from rain for each combination of parents
 CREATE TEMPORARY TABLE sqlve_rain_sums AS
 SELECT t."season", SUM(CAST(t."p" AS DOUBLE PRECISION)) AS total
-FROM "rain" AS t
+FROM sqlve_rain_copy AS t
 GROUP BY t."season";
 ANALYZE sqlve_rain_sums;
 
@@ -187,13 +222,13 @@ sqlve_season_states AS (
   SELECT label
   FROM (
     SELECT t."season" AS label
-    FROM "season" AS t
+    FROM sqlve_season_copy AS t
     UNION ALL
     SELECT t."season" AS label
-    FROM "rain" AS t
+    FROM sqlve_rain_copy AS t
     UNION ALL
     SELECT t."season" AS label
-    FROM "sprinkler" AS t
+    FROM sqlve_sprinkler_copy AS t
   ) AS t
   GROUP BY 1
 )
@@ -222,7 +257,7 @@ WHERE fault IS NOT NULL;
 -- The total of P(sprinkler | season) from sprinkler for each combination of parents
 CREATE TEMPORARY TABLE sqlve_sprinkler_sums AS
 SELECT t."season", SUM(CAST(t."p" AS DOUBLE PRECISION)) AS total
-FROM "sprinkler" AS t
+FROM sqlve_sprinkler_copy AS t
 GROUP BY t."season";
 ANALYZE sqlve_sprinkler_sums;
 
@@ -234,13 +269,13 @@ sqlve_season_states AS (
   SELECT label
   FROM (
     SELECT t."season" AS label
-    FROM "season" AS t
+    FROM sqlve_season_copy AS t
     UNION ALL
     SELECT t."season" AS label
-    FROM "rain" AS t
+    FROM sqlve_rain_copy AS t
     UNION ALL
     SELECT t."season" AS label
-    FROM "sprinkler" AS t
+    FROM sqlve_sprinkler_copy AS t
   ) AS t
   GROUP BY 1
 )
@@ -269,7 +304,7 @@ WHERE fault IS NOT NULL;
 -- The total of P(grass | rain, sprinkler) from grass for each combination of parents
 CREATE TEMPORARY TABLE sqlve_grass_sums AS
 SELECT t."rain", t."sprinkler", SUM(CAST(t."p" AS DOUBLE PRECISION)) AS total
-FROM "grass" AS t
+FROM sqlve_grass_copy AS t
 GROUP BY t."rain", t."sprinkler";
 ANALYZE sqlve_grass_sums;
 
@@ -281,10 +316,10 @@ sqlve_rain_states AS (
   SELECT label
   FROM (
     SELECT t."rain" AS label
-    FROM "rain" AS t
+    FROM sqlve_rain_copy AS t
     UNION ALL
     SELECT t."rain" AS label
-    FROM "grass" AS t
+    FROM sqlve_grass_copy AS t
   ) AS t
   GROUP BY 1
 ),
@@ -293,10 +328,10 @@ sqlve_sprinkler_states AS (
   SELECT label
   FROM (
     SELECT t."sprinkler" AS label
-    FROM "sprinkler" AS t
+    FROM sqlve_sprinkler_copy AS t
     UNION ALL
     SELECT t."sprinkler" AS label
-    FROM "grass" AS t
+    FROM sqlve_grass_copy AS t
   ) AS t
   GROUP BY 1
 )
@@ -337,7 +372,7 @@ WITH
 -- The rows of P(grass | rain, sprinkler) from grass, normalized
 sqlve_grass_rows AS (
   SELECT t."rain", t."sprinkler", t."grass", CAST(t."p" AS DOUBLE PRECISION) / s.total AS "p"
-  FROM "grass" AS t
+  FROM sqlve_grass_copy AS t
   JOIN sqlve_grass_sums AS s ON t."rain" = s."rain" AND t."sprinkler" = s."sprinkler"
   WHERE CAST(t."p" AS DOUBLE PRECISION) > 0
 ),
@@ -350,7 +385,7 @@ sqlve_factor_grass AS (
 -- The rows of P(sprinkler | season) from sprinkler, normalized
 sqlve_sprinkler_rows AS (
   SELECT t."season", t."sprinkler", CAST(t."p" AS DOUBLE PRECISION) / s.total AS "p"
-  FROM "sprinkler" AS t
+  FROM sqlve_sprinkler_copy AS t
   JOIN sqlve_sprinkler_sums AS s ON t."season" = s."season"
   WHERE CAST(t."p" AS DOUBLE PRECISION) > 0
 ),
@@ -378,7 +413,7 @@ WITH
 -- The rows of P(season) from season, normalized
 sqlve_season_rows AS (
   SELECT t."season", CAST(t."p" AS DOUBLE PRECISION) / s.total AS "p"
-  FROM "season" AS t
+  FROM sqlve_season_copy AS t
   CROSS JOIN sqlve_season_sums AS s
   WHERE CAST(t."p" AS DOUBLE PRECISION) > 0
 ),
@@ -387,7 +422,7 @@ sqlve_factor_season AS (SELECT t."season", LN(t."p") AS log_p FROM sqlve_season_
 -- The rows of P(rain | season) from rain, normalized
 sqlve_rain_rows AS (
   SELECT t."season", t."rain", CAST(t."p" AS DOUBLE PRECISION) / s.total AS "p"
-  FROM "rain" AS t
+  FROM sqlve_rain_copy AS t
   JOIN sqlve_rain_sums AS s ON t."season" = s."season"
   WHERE CAST(t."p" AS DOUBLE PRECISION) > 0
 ),
@@ -423,8 +458,10 @@ FROM (
 WHERE fault IS NOT NULL;
 
 -- Clean up
-DROP TABLE IF EXISTS pg_temp.sqlve_check_season, pg_temp.sqlve_check_rain,
-  pg_temp.sqlve_check_sprinkler, pg_temp.sqlve_check_grass,
+DROP TABLE IF EXISTS pg_temp.sqlve_season_copy, pg_temp.sqlve_check_season,
+  pg_temp.sqlve_rain_copy, pg_temp.sqlve_check_rain,
+  pg_temp.sqlve_sprinkler_copy, pg_temp.sqlve_check_sprinkler,
+  pg_temp.sqlve_grass_copy, pg_temp.sqlve_check_grass,
   pg_temp.sqlve_season_sums, pg_temp.sqlve_checks,
   pg_temp.sqlve_check_season_sums, pg_temp.sqlve_rain_sums,
   pg_temp.sqlve_check_rain_sums, pg_temp.sqlve_sprinkler_sums,

@@ -6,25 +6,35 @@ DROP TABLE IF EXISTS temp.sqlve_max_rain;
 DROP TABLE IF EXISTS temp.sqlve_check_possible;
 DROP TABLE IF EXISTS temp.sqlve_assignment;
 
+-- Read season once, so that every step sees the same rows
+CREATE OR REPLACE TEMPORARY TABLE sqlve_season_copy AS
+SELECT t."season", t."p"
+FROM "season" AS t;
+
 -- Stop if P(season) from season has a bad row
 CREATE OR REPLACE TEMPORARY TABLE sqlve_check_season AS
 SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "season" AS t WHERE t."season" IS NULL)
+      WHEN EXISTS(SELECT 1 FROM sqlve_season_copy AS t WHERE t."season" IS NULL)
       THEN 'sqlve: P(season) from season has NULL in a key column; drop or fill those rows'
       WHEN EXISTS(
         SELECT 1
-        FROM "season" AS t
+        FROM sqlve_season_copy AS t
         WHERE NOT COALESCE(CAST(t."p" AS DOUBLE) >= 0 AND ISFINITE(CAST(t."p" AS DOUBLE)), FALSE)
       )
       THEN 'sqlve: P(season) from season has a weight that is NULL, NaN, infinite or negative'
-      WHEN EXISTS(SELECT 1 FROM "season" AS t GROUP BY t."season" HAVING COUNT(*) > 1)
+      WHEN EXISTS(SELECT 1 FROM sqlve_season_copy AS t GROUP BY t."season" HAVING COUNT(*) > 1)
       THEN 'sqlve: P(season) from season lists a key twice; pass duplicates="sum" if such rows add up'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read rain once, so that every step sees the same rows
+CREATE OR REPLACE TEMPORARY TABLE sqlve_rain_copy AS
+SELECT t."season", t."rain", t."p"
+FROM "rain" AS t;
 
 -- Stop if P(rain | season) from rain has a bad row
 CREATE OR REPLACE TEMPORARY TABLE sqlve_check_rain AS
@@ -32,19 +42,29 @@ SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "rain" AS t WHERE t."season" IS NULL OR t."rain" IS NULL)
+      WHEN EXISTS(SELECT 1 FROM sqlve_rain_copy AS t WHERE t."season" IS NULL OR t."rain" IS NULL)
       THEN 'sqlve: P(rain | season) from rain has NULL in a key column; drop or fill those rows'
       WHEN EXISTS(
         SELECT 1
-        FROM "rain" AS t
+        FROM sqlve_rain_copy AS t
         WHERE NOT COALESCE(CAST(t."p" AS DOUBLE) >= 0 AND ISFINITE(CAST(t."p" AS DOUBLE)), FALSE)
       )
       THEN 'sqlve: P(rain | season) from rain has a weight that is NULL, NaN, infinite or negative'
-      WHEN EXISTS(SELECT 1 FROM "rain" AS t GROUP BY t."season", t."rain" HAVING COUNT(*) > 1)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_rain_copy AS t
+        GROUP BY t."season", t."rain"
+        HAVING COUNT(*) > 1
+      )
       THEN 'sqlve: P(rain | season) from rain lists a key twice; pass duplicates="sum" if such rows add up'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read sprinkler once, so that every step sees the same rows
+CREATE OR REPLACE TEMPORARY TABLE sqlve_sprinkler_copy AS
+SELECT t."season", t."sprinkler", t."p"
+FROM "sprinkler" AS t;
 
 -- Stop if P(sprinkler | season) from sprinkler has a bad row
 CREATE OR REPLACE TEMPORARY TABLE sqlve_check_sprinkler AS
@@ -52,17 +72,21 @@ SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "sprinkler" AS t WHERE t."season" IS NULL OR t."sprinkler" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_sprinkler_copy AS t
+        WHERE t."season" IS NULL OR t."sprinkler" IS NULL
+      )
       THEN 'sqlve: P(sprinkler | season) from sprinkler has NULL in a key column; drop or fill those rows'
       WHEN EXISTS(
         SELECT 1
-        FROM "sprinkler" AS t
+        FROM sqlve_sprinkler_copy AS t
         WHERE NOT COALESCE(CAST(t."p" AS DOUBLE) >= 0 AND ISFINITE(CAST(t."p" AS DOUBLE)), FALSE)
       )
       THEN 'sqlve: P(sprinkler | season) from sprinkler has a weight that is NULL, NaN, infinite or negative'
       WHEN EXISTS(
         SELECT 1
-        FROM "sprinkler" AS t
+        FROM sqlve_sprinkler_copy AS t
         GROUP BY t."season", t."sprinkler"
         HAVING COUNT(*) > 1
       )
@@ -70,6 +94,11 @@ FROM (
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read grass once, so that every step sees the same rows
+CREATE OR REPLACE TEMPORARY TABLE sqlve_grass_copy AS
+SELECT t."rain", t."sprinkler", t."grass", t."p"
+FROM "grass" AS t;
 
 -- Stop if P(grass | rain, sprinkler) from grass has a bad row
 CREATE OR REPLACE TEMPORARY TABLE sqlve_check_grass AS
@@ -79,19 +108,19 @@ FROM (
     CASE
       WHEN EXISTS(
         SELECT 1
-        FROM "grass" AS t
+        FROM sqlve_grass_copy AS t
         WHERE t."rain" IS NULL OR t."sprinkler" IS NULL OR t."grass" IS NULL
       )
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has NULL in a key column; drop or fill those rows'
       WHEN EXISTS(
         SELECT 1
-        FROM "grass" AS t
+        FROM sqlve_grass_copy AS t
         WHERE NOT COALESCE(CAST(t."p" AS DOUBLE) >= 0 AND ISFINITE(CAST(t."p" AS DOUBLE)), FALSE)
       )
       THEN 'sqlve: P(grass | rain, sprinkler) from grass has a weight that is NULL, NaN, infinite or negative'
       WHEN EXISTS(
         SELECT 1
-        FROM "grass" AS t
+        FROM sqlve_grass_copy AS t
         GROUP BY t."rain", t."sprinkler", t."grass"
         HAVING COUNT(*) > 1
       )
@@ -103,7 +132,7 @@ WHERE fault IS NOT NULL;
 -- The total of P(season) from season for each combination of parents
 CREATE OR REPLACE TEMPORARY TABLE sqlve_season_sums AS
 SELECT SUM(CAST(t."p" AS DOUBLE)) AS total
-FROM "season" AS t
+FROM sqlve_season_copy AS t
 HAVING COUNT(*) > 0;
 
 -- Empty, and it exists only if every check has passed
@@ -143,7 +172,7 @@ WHERE fault IS NOT NULL;
 -- The total of P(rain | season) from rain for each combination of parents
 CREATE OR REPLACE TEMPORARY TABLE sqlve_rain_sums AS
 SELECT t."season", SUM(CAST(t."p" AS DOUBLE)) AS total
-FROM "rain" AS t
+FROM sqlve_rain_copy AS t
 GROUP BY t."season";
 
 -- Stop unless P(rain | season) from rain is a conditional distribution
@@ -154,13 +183,13 @@ sqlve_season_states AS (
   SELECT label
   FROM (
     SELECT t."season" AS label
-    FROM "season" AS t
+    FROM sqlve_season_copy AS t
     UNION ALL
     SELECT t."season" AS label
-    FROM "rain" AS t
+    FROM sqlve_rain_copy AS t
     UNION ALL
     SELECT t."season" AS label
-    FROM "sprinkler" AS t
+    FROM sqlve_sprinkler_copy AS t
   ) AS t
   GROUP BY 1
 )
@@ -185,7 +214,7 @@ WHERE fault IS NOT NULL;
 -- The total of P(sprinkler | season) from sprinkler for each combination of parents
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sprinkler_sums AS
 SELECT t."season", SUM(CAST(t."p" AS DOUBLE)) AS total
-FROM "sprinkler" AS t
+FROM sqlve_sprinkler_copy AS t
 GROUP BY t."season";
 
 -- Stop unless P(sprinkler | season) from sprinkler is a conditional distribution
@@ -196,13 +225,13 @@ sqlve_season_states AS (
   SELECT label
   FROM (
     SELECT t."season" AS label
-    FROM "season" AS t
+    FROM sqlve_season_copy AS t
     UNION ALL
     SELECT t."season" AS label
-    FROM "rain" AS t
+    FROM sqlve_rain_copy AS t
     UNION ALL
     SELECT t."season" AS label
-    FROM "sprinkler" AS t
+    FROM sqlve_sprinkler_copy AS t
   ) AS t
   GROUP BY 1
 )
@@ -227,7 +256,7 @@ WHERE fault IS NOT NULL;
 -- The total of P(grass | rain, sprinkler) from grass for each combination of parents
 CREATE OR REPLACE TEMPORARY TABLE sqlve_grass_sums AS
 SELECT t."rain", t."sprinkler", SUM(CAST(t."p" AS DOUBLE)) AS total
-FROM "grass" AS t
+FROM sqlve_grass_copy AS t
 GROUP BY t."rain", t."sprinkler";
 
 -- Stop unless P(grass | rain, sprinkler) from grass is a conditional distribution
@@ -238,10 +267,10 @@ sqlve_rain_states AS (
   SELECT label
   FROM (
     SELECT t."rain" AS label
-    FROM "rain" AS t
+    FROM sqlve_rain_copy AS t
     UNION ALL
     SELECT t."rain" AS label
-    FROM "grass" AS t
+    FROM sqlve_grass_copy AS t
   ) AS t
   GROUP BY 1
 ),
@@ -250,10 +279,10 @@ sqlve_sprinkler_states AS (
   SELECT label
   FROM (
     SELECT t."sprinkler" AS label
-    FROM "sprinkler" AS t
+    FROM sqlve_sprinkler_copy AS t
     UNION ALL
     SELECT t."sprinkler" AS label
-    FROM "grass" AS t
+    FROM sqlve_grass_copy AS t
   ) AS t
   GROUP BY 1
 )
@@ -285,7 +314,7 @@ WITH
 -- The rows of P(grass | rain, sprinkler) from grass, normalized
 sqlve_grass_rows AS (
   SELECT t."rain", t."sprinkler", t."grass", CAST(t."p" AS DOUBLE) / s.total AS "p"
-  FROM "grass" AS t
+  FROM sqlve_grass_copy AS t
   JOIN sqlve_grass_sums AS s ON t."rain" = s."rain" AND t."sprinkler" = s."sprinkler"
   WHERE CAST(t."p" AS DOUBLE) > 0
 ),
@@ -298,7 +327,7 @@ sqlve_factor_grass AS (
 -- The rows of P(sprinkler | season) from sprinkler, normalized
 sqlve_sprinkler_rows AS (
   SELECT t."season", t."sprinkler", CAST(t."p" AS DOUBLE) / s.total AS "p"
-  FROM "sprinkler" AS t
+  FROM sqlve_sprinkler_copy AS t
   JOIN sqlve_sprinkler_sums AS s ON t."season" = s."season"
   WHERE CAST(t."p" AS DOUBLE) > 0
 ),
@@ -315,7 +344,7 @@ WITH
 -- The rows of P(season) from season, normalized
 sqlve_season_rows AS (
   SELECT t."season", CAST(t."p" AS DOUBLE) / s.total AS "p"
-  FROM "season" AS t
+  FROM sqlve_season_copy AS t
   CROSS JOIN sqlve_season_sums AS s
   WHERE CAST(t."p" AS DOUBLE) > 0
 ),
@@ -324,7 +353,7 @@ sqlve_factor_season AS (SELECT t."season", LN(t."p") AS log_p FROM sqlve_season_
 -- The rows of P(rain | season) from rain, normalized
 sqlve_rain_rows AS (
   SELECT t."season", t."rain", CAST(t."p" AS DOUBLE) / s.total AS "p"
-  FROM "rain" AS t
+  FROM sqlve_rain_copy AS t
   JOIN sqlve_rain_sums AS s ON t."season" = s."season"
   WHERE CAST(t."p" AS DOUBLE) > 0
 ),
@@ -347,7 +376,7 @@ CREATE OR REPLACE TEMPORARY TABLE sqlve_pick_rain AS
 SELECT t."rain", t.log_p
 FROM (SELECT t."rain", t.log_p, MAX(t.log_p) OVER () AS top FROM sqlve_max_season AS t) AS t
 WHERE ABS(t.log_p - t.top) <= 1e-15 * (1000 + ABS(t.log_p))
-ORDER BY t."rain"
+ORDER BY t."rain" ASC
 LIMIT 1;
 
 -- Choose season, given the choices so far
@@ -356,7 +385,7 @@ WITH
 -- The rows of P(season) from season, normalized
 sqlve_season_rows AS (
   SELECT t."season", CAST(t."p" AS DOUBLE) / s.total AS "p"
-  FROM "season" AS t
+  FROM sqlve_season_copy AS t
   CROSS JOIN sqlve_season_sums AS s
   WHERE CAST(t."p" AS DOUBLE) > 0
 ),
@@ -365,7 +394,7 @@ sqlve_factor_season AS (SELECT t."season", LN(t."p") AS log_p FROM sqlve_season_
 -- The rows of P(rain | season) from rain, normalized
 sqlve_rain_rows AS (
   SELECT t."season", t."rain", CAST(t."p" AS DOUBLE) / s.total AS "p"
-  FROM "rain" AS t
+  FROM sqlve_rain_copy AS t
   JOIN sqlve_rain_sums AS s ON t."season" = s."season"
   WHERE CAST(t."p" AS DOUBLE) > 0
 ),
@@ -390,7 +419,7 @@ FROM (
   ) AS t
 ) AS t
 WHERE ABS(t.log_p - t.top) <= 1e-15 * (1000 + ABS(t.log_p))
-ORDER BY t."season"
+ORDER BY t."season" ASC
 LIMIT 1;
 
 -- Choose sprinkler, given the choices so far
@@ -399,7 +428,7 @@ WITH
 -- The rows of P(grass | rain, sprinkler) from grass, normalized
 sqlve_grass_rows AS (
   SELECT t."rain", t."sprinkler", t."grass", CAST(t."p" AS DOUBLE) / s.total AS "p"
-  FROM "grass" AS t
+  FROM sqlve_grass_copy AS t
   JOIN sqlve_grass_sums AS s ON t."rain" = s."rain" AND t."sprinkler" = s."sprinkler"
   WHERE CAST(t."p" AS DOUBLE) > 0
 ),
@@ -412,7 +441,7 @@ sqlve_factor_grass AS (
 -- The rows of P(sprinkler | season) from sprinkler, normalized
 sqlve_sprinkler_rows AS (
   SELECT t."season", t."sprinkler", CAST(t."p" AS DOUBLE) / s.total AS "p"
-  FROM "sprinkler" AS t
+  FROM sqlve_sprinkler_copy AS t
   JOIN sqlve_sprinkler_sums AS s ON t."season" = s."season"
   WHERE CAST(t."p" AS DOUBLE) > 0
 ),
@@ -436,7 +465,7 @@ FROM (
   ) AS t
 ) AS t
 WHERE ABS(t.log_p - t.top) <= 1e-15 * (1000 + ABS(t.log_p))
-ORDER BY t."sprinkler"
+ORDER BY t."sprinkler" ASC
 LIMIT 1;
 
 -- Stop if no assignment is possible
@@ -467,9 +496,13 @@ UNION ALL
 SELECT 3 AS position, 'grass' AS variable, 'wet' AS state;
 
 -- Clean up
+DROP TABLE IF EXISTS temp.sqlve_season_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_season;
+DROP TABLE IF EXISTS temp.sqlve_rain_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_rain;
+DROP TABLE IF EXISTS temp.sqlve_sprinkler_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_sprinkler;
+DROP TABLE IF EXISTS temp.sqlve_grass_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_grass;
 DROP TABLE IF EXISTS temp.sqlve_season_sums;
 DROP TABLE IF EXISTS temp.sqlve_checks;
@@ -490,4 +523,4 @@ DROP TABLE IF EXISTS temp.sqlve_pick_sprinkler;
 SELECT variable, state, (SELECT log_p AS v FROM sqlve_max_rain AS t) AS log_value
 FROM sqlve_assignment AS t
 WHERE (SELECT COUNT(failed) FROM sqlve_check_possible AS c) = 0
-ORDER BY position;
+ORDER BY position ASC;

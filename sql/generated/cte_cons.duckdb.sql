@@ -5,17 +5,31 @@
 DROP TABLE IF EXISTS temp.sqlve_check_possible;
 DROP TABLE IF EXISTS temp.sqlve_walk_5;
 
+-- Read frame_wheels once, so that every step sees the same rows
+CREATE OR REPLACE TEMPORARY TABLE sqlve_frame_wheels_copy AS
+SELECT t."frame", t."wheels"
+FROM "frame_wheels" AS t;
+
 -- Stop if allowed(frame, wheels) from frame_wheels has a bad row
 CREATE OR REPLACE TEMPORARY TABLE sqlve_check_frame_wheels AS
 SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "frame_wheels" AS t WHERE t."frame" IS NULL OR t."wheels" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_frame_wheels_copy AS t
+        WHERE t."frame" IS NULL OR t."wheels" IS NULL
+      )
       THEN 'sqlve: allowed(frame, wheels) from frame_wheels has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read wheels_brakes once, so that every step sees the same rows
+CREATE OR REPLACE TEMPORARY TABLE sqlve_wheels_brakes_copy AS
+SELECT t."wheels", t."brakes"
+FROM "wheels_brakes" AS t;
 
 -- Stop if allowed(wheels, brakes) from wheels_brakes has a bad row
 CREATE OR REPLACE TEMPORARY TABLE sqlve_check_wheels_brakes AS
@@ -23,11 +37,20 @@ SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "wheels_brakes" AS t WHERE t."wheels" IS NULL OR t."brakes" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_wheels_brakes_copy AS t
+        WHERE t."wheels" IS NULL OR t."brakes" IS NULL
+      )
       THEN 'sqlve: allowed(wheels, brakes) from wheels_brakes has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read frame_rack once, so that every step sees the same rows
+CREATE OR REPLACE TEMPORARY TABLE sqlve_frame_rack_copy AS
+SELECT t."frame", t."rack"
+FROM "frame_rack" AS t;
 
 -- Stop if allowed(frame, rack) from frame_rack has a bad row
 CREATE OR REPLACE TEMPORARY TABLE sqlve_check_frame_rack AS
@@ -35,7 +58,11 @@ SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "frame_rack" AS t WHERE t."frame" IS NULL OR t."rack" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_frame_rack_copy AS t
+        WHERE t."frame" IS NULL OR t."rack" IS NULL
+      )
       THEN 'sqlve: allowed(frame, rack) from frame_rack has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
@@ -45,7 +72,7 @@ WHERE fault IS NOT NULL;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_rack AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM sqlve_frame_rack_copy AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(0 AS DOUBLE) AS log_p FROM sqlve_frame_rack_rows AS t)
 SELECT "frame", MAX(top) + LN(SUM(EXP(term - top))) AS log_p
@@ -59,7 +86,7 @@ GROUP BY 1;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_brakes AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM sqlve_wheels_brakes_copy AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(0 AS DOUBLE) AS log_p FROM sqlve_wheels_brakes_rows AS t)
 SELECT "wheels", MAX(top) + LN(SUM(EXP(term - top))) AS log_p
@@ -73,7 +100,7 @@ GROUP BY 1;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_wheels AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM sqlve_frame_wheels_copy AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (SELECT t."frame", t."wheels", CAST(0 AS DOUBLE) AS log_p FROM sqlve_frame_wheels_rows AS t)
 SELECT "frame", MAX(top) + LN(SUM(EXP(term - top))) AS log_p
@@ -140,7 +167,7 @@ CROSS JOIN (
 CREATE OR REPLACE TEMPORARY TABLE sqlve_walk_3 AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM sqlve_frame_wheels_copy AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (SELECT t."frame", t."wheels", CAST(0 AS DOUBLE) AS log_p FROM sqlve_frame_wheels_rows AS t)
 SELECT a."frame", b."wheels"
@@ -155,7 +182,7 @@ JOIN (
 CREATE OR REPLACE TEMPORARY TABLE sqlve_walk_4 AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM sqlve_wheels_brakes_copy AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(0 AS DOUBLE) AS log_p FROM sqlve_wheels_brakes_rows AS t)
 SELECT a."frame", a."wheels", b."brakes"
@@ -166,7 +193,7 @@ JOIN sqlve_factor_wheels_brakes AS b ON a."wheels" = b."wheels";
 CREATE OR REPLACE TEMPORARY TABLE sqlve_walk_5 AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM sqlve_frame_rack_copy AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(0 AS DOUBLE) AS log_p FROM sqlve_frame_rack_rows AS t)
 SELECT a."frame", a."wheels", a."brakes", b."rack"
@@ -174,8 +201,11 @@ FROM sqlve_walk_4 AS a
 JOIN sqlve_factor_frame_rack AS b ON a."frame" = b."frame";
 
 -- Clean up
+DROP TABLE IF EXISTS temp.sqlve_frame_wheels_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_frame_wheels;
+DROP TABLE IF EXISTS temp.sqlve_wheels_brakes_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_wheels_brakes;
+DROP TABLE IF EXISTS temp.sqlve_frame_rack_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_frame_rack;
 DROP TABLE IF EXISTS temp.sqlve_sum_rack;
 DROP TABLE IF EXISTS temp.sqlve_sum_brakes;

@@ -4,12 +4,19 @@ SET jit = off;
 SET client_min_messages = warning;
 
 -- Remove what an earlier run left
-DROP TABLE IF EXISTS pg_temp.sqlve_check_frame_wheels, pg_temp.sqlve_check_wheels_brakes,
-  pg_temp.sqlve_check_frame_rack, pg_temp.sqlve_sum_rack,
-  pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels, pg_temp.sqlve_sum_frame,
-  pg_temp.sqlve_checks, pg_temp.sqlve_check_possible, pg_temp.sqlve_walk,
-  pg_temp.sqlve_walk_2, pg_temp.sqlve_walk_3, pg_temp.sqlve_walk_4,
-  pg_temp.sqlve_walk_5;
+DROP TABLE IF EXISTS pg_temp.sqlve_frame_wheels_copy, pg_temp.sqlve_check_frame_wheels,
+  pg_temp.sqlve_wheels_brakes_copy, pg_temp.sqlve_check_wheels_brakes,
+  pg_temp.sqlve_frame_rack_copy, pg_temp.sqlve_check_frame_rack,
+  pg_temp.sqlve_sum_rack, pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels,
+  pg_temp.sqlve_sum_frame, pg_temp.sqlve_checks, pg_temp.sqlve_check_possible,
+  pg_temp.sqlve_walk, pg_temp.sqlve_walk_2, pg_temp.sqlve_walk_3,
+  pg_temp.sqlve_walk_4, pg_temp.sqlve_walk_5;
+
+-- Read frame_wheels once, so that every step sees the same rows
+CREATE TEMPORARY TABLE sqlve_frame_wheels_copy AS
+SELECT t."frame", t."wheels"
+FROM "frame_wheels" AS t;
+ANALYZE sqlve_frame_wheels_copy;
 
 -- Stop if allowed(frame, wheels) from frame_wheels has a bad row
 CREATE TEMPORARY TABLE sqlve_check_frame_wheels AS
@@ -17,11 +24,21 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "frame_wheels" AS t WHERE t."frame" IS NULL OR t."wheels" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_frame_wheels_copy AS t
+        WHERE t."frame" IS NULL OR t."wheels" IS NULL
+      )
       THEN 'sqlve: allowed(frame, wheels) from frame_wheels has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read wheels_brakes once, so that every step sees the same rows
+CREATE TEMPORARY TABLE sqlve_wheels_brakes_copy AS
+SELECT t."wheels", t."brakes"
+FROM "wheels_brakes" AS t;
+ANALYZE sqlve_wheels_brakes_copy;
 
 -- Stop if allowed(wheels, brakes) from wheels_brakes has a bad row
 CREATE TEMPORARY TABLE sqlve_check_wheels_brakes AS
@@ -29,11 +46,21 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "wheels_brakes" AS t WHERE t."wheels" IS NULL OR t."brakes" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_wheels_brakes_copy AS t
+        WHERE t."wheels" IS NULL OR t."brakes" IS NULL
+      )
       THEN 'sqlve: allowed(wheels, brakes) from wheels_brakes has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read frame_rack once, so that every step sees the same rows
+CREATE TEMPORARY TABLE sqlve_frame_rack_copy AS
+SELECT t."frame", t."rack"
+FROM "frame_rack" AS t;
+ANALYZE sqlve_frame_rack_copy;
 
 -- Stop if allowed(frame, rack) from frame_rack has a bad row
 CREATE TEMPORARY TABLE sqlve_check_frame_rack AS
@@ -41,7 +68,11 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "frame_rack" AS t WHERE t."frame" IS NULL OR t."rack" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_frame_rack_copy AS t
+        WHERE t."frame" IS NULL OR t."rack" IS NULL
+      )
       THEN 'sqlve: allowed(frame, rack) from frame_rack has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
@@ -51,7 +82,7 @@ WHERE fault IS NOT NULL;
 CREATE TEMPORARY TABLE sqlve_sum_rack AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM sqlve_frame_rack_copy AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(0 AS DOUBLE PRECISION) AS log_p FROM sqlve_frame_rack_rows AS t)
 SELECT
@@ -68,7 +99,7 @@ ANALYZE sqlve_sum_rack;
 CREATE TEMPORARY TABLE sqlve_sum_brakes AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM sqlve_wheels_brakes_copy AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (
   SELECT t."wheels", t."brakes", CAST(0 AS DOUBLE PRECISION) AS log_p
@@ -88,7 +119,7 @@ ANALYZE sqlve_sum_brakes;
 CREATE TEMPORARY TABLE sqlve_sum_wheels AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM sqlve_frame_wheels_copy AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (
   SELECT t."frame", t."wheels", CAST(0 AS DOUBLE PRECISION) AS log_p
@@ -164,7 +195,7 @@ ANALYZE sqlve_walk_2;
 CREATE TEMPORARY TABLE sqlve_walk_3 AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM sqlve_frame_wheels_copy AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (
   SELECT t."frame", t."wheels", CAST(0 AS DOUBLE PRECISION) AS log_p
@@ -183,7 +214,7 @@ ANALYZE sqlve_walk_3;
 CREATE TEMPORARY TABLE sqlve_walk_4 AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM sqlve_wheels_brakes_copy AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (
   SELECT t."wheels", t."brakes", CAST(0 AS DOUBLE PRECISION) AS log_p
@@ -198,7 +229,7 @@ ANALYZE sqlve_walk_4;
 CREATE TEMPORARY TABLE sqlve_walk_5 AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM sqlve_frame_rack_copy AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(0 AS DOUBLE PRECISION) AS log_p FROM sqlve_frame_rack_rows AS t)
 SELECT a."frame", a."wheels", a."brakes", b."rack"
@@ -207,11 +238,12 @@ JOIN sqlve_factor_frame_rack AS b ON a."frame" = b."frame";
 ANALYZE sqlve_walk_5;
 
 -- Clean up
-DROP TABLE IF EXISTS pg_temp.sqlve_check_frame_wheels, pg_temp.sqlve_check_wheels_brakes,
-  pg_temp.sqlve_check_frame_rack, pg_temp.sqlve_sum_rack,
-  pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels, pg_temp.sqlve_sum_frame,
-  pg_temp.sqlve_checks, pg_temp.sqlve_walk, pg_temp.sqlve_walk_2,
-  pg_temp.sqlve_walk_3, pg_temp.sqlve_walk_4;
+DROP TABLE IF EXISTS pg_temp.sqlve_frame_wheels_copy, pg_temp.sqlve_check_frame_wheels,
+  pg_temp.sqlve_wheels_brakes_copy, pg_temp.sqlve_check_wheels_brakes,
+  pg_temp.sqlve_frame_rack_copy, pg_temp.sqlve_check_frame_rack,
+  pg_temp.sqlve_sum_rack, pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels,
+  pg_temp.sqlve_sum_frame, pg_temp.sqlve_checks, pg_temp.sqlve_walk,
+  pg_temp.sqlve_walk_2, pg_temp.sqlve_walk_3, pg_temp.sqlve_walk_4;
 RESET jit;
 RESET client_min_messages;
 

@@ -5,17 +5,31 @@
 DROP TABLE IF EXISTS temp.sqlve_by_state;
 DROP TABLE IF EXISTS temp.sqlve_checks;
 
+-- Read frame_wheels once, so that every step sees the same rows
+CREATE OR REPLACE TEMPORARY TABLE sqlve_frame_wheels_copy AS
+SELECT t."frame", t."wheels"
+FROM "frame_wheels" AS t;
+
 -- Stop if allowed(frame, wheels) from frame_wheels has a bad row
 CREATE OR REPLACE TEMPORARY TABLE sqlve_check_frame_wheels AS
 SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "frame_wheels" AS t WHERE t."frame" IS NULL OR t."wheels" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_frame_wheels_copy AS t
+        WHERE t."frame" IS NULL OR t."wheels" IS NULL
+      )
       THEN 'sqlve: allowed(frame, wheels) from frame_wheels has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read wheels_brakes once, so that every step sees the same rows
+CREATE OR REPLACE TEMPORARY TABLE sqlve_wheels_brakes_copy AS
+SELECT t."wheels", t."brakes"
+FROM "wheels_brakes" AS t;
 
 -- Stop if allowed(wheels, brakes) from wheels_brakes has a bad row
 CREATE OR REPLACE TEMPORARY TABLE sqlve_check_wheels_brakes AS
@@ -23,11 +37,20 @@ SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "wheels_brakes" AS t WHERE t."wheels" IS NULL OR t."brakes" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_wheels_brakes_copy AS t
+        WHERE t."wheels" IS NULL OR t."brakes" IS NULL
+      )
       THEN 'sqlve: allowed(wheels, brakes) from wheels_brakes has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read frame_rack once, so that every step sees the same rows
+CREATE OR REPLACE TEMPORARY TABLE sqlve_frame_rack_copy AS
+SELECT t."frame", t."rack"
+FROM "frame_rack" AS t;
 
 -- Stop if allowed(frame, rack) from frame_rack has a bad row
 CREATE OR REPLACE TEMPORARY TABLE sqlve_check_frame_rack AS
@@ -35,7 +58,11 @@ SELECT ERROR(fault) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "frame_rack" AS t WHERE t."frame" IS NULL OR t."rack" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_frame_rack_copy AS t
+        WHERE t."frame" IS NULL OR t."rack" IS NULL
+      )
       THEN 'sqlve: allowed(frame, rack) from frame_rack has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
@@ -45,7 +72,7 @@ WHERE fault IS NOT NULL;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_rack AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM sqlve_frame_rack_copy AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(1 AS HUGEINT) AS n FROM sqlve_frame_rack_rows AS t)
 SELECT a."frame", SUM(a.n) AS n
@@ -56,7 +83,7 @@ GROUP BY 1;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_brakes AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM sqlve_wheels_brakes_copy AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(1 AS HUGEINT) AS n FROM sqlve_wheels_brakes_rows AS t)
 SELECT a."wheels", SUM(a.n) AS n
@@ -67,7 +94,7 @@ GROUP BY 1;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_wheels AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM sqlve_frame_wheels_copy AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (SELECT t."frame", t."wheels", CAST(1 AS HUGEINT) AS n FROM sqlve_frame_wheels_rows AS t)
 SELECT b."frame", SUM(a.n * b.n) AS n
@@ -85,7 +112,7 @@ JOIN sqlve_sum_rack AS b ON a."frame" = b."frame";
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_frame AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM sqlve_frame_rack_copy AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(1 AS HUGEINT) AS n FROM sqlve_frame_rack_rows AS t)
 SELECT a."rack", SUM(a.n * b.n) AS n
@@ -97,7 +124,7 @@ GROUP BY 1;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_frame_2 AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM sqlve_frame_wheels_copy AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (SELECT t."frame", t."wheels", CAST(1 AS HUGEINT) AS n FROM sqlve_frame_wheels_rows AS t)
 SELECT b."wheels", SUM(a.n * b.n) AS n
@@ -115,7 +142,7 @@ JOIN sqlve_sum_frame_2 AS b ON a."wheels" = b."wheels";
 CREATE OR REPLACE TEMPORARY TABLE sqlve_sum_wheels_2 AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM sqlve_wheels_brakes_copy AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(1 AS HUGEINT) AS n FROM sqlve_wheels_brakes_rows AS t)
 SELECT a."brakes", SUM(a.n * b.n) AS n
@@ -131,10 +158,10 @@ sqlve_frame_states AS (
   SELECT label
   FROM (
     SELECT t."frame" AS label
-    FROM "frame_wheels" AS t
+    FROM sqlve_frame_wheels_copy AS t
     UNION ALL
     SELECT t."frame" AS label
-    FROM "frame_rack" AS t
+    FROM sqlve_frame_rack_copy AS t
   ) AS t
   GROUP BY 1
 ),
@@ -152,10 +179,10 @@ sqlve_wheels_states AS (
   SELECT label
   FROM (
     SELECT t."wheels" AS label
-    FROM "frame_wheels" AS t
+    FROM sqlve_frame_wheels_copy AS t
     UNION ALL
     SELECT t."wheels" AS label
-    FROM "wheels_brakes" AS t
+    FROM sqlve_wheels_brakes_copy AS t
   ) AS t
   GROUP BY 1
 ),
@@ -169,7 +196,7 @@ sqlve_part_2 AS (
   ) AS t
 ),
 -- The states in wheels_brakes.brakes
-sqlve_brakes_states AS (SELECT t."brakes" AS label FROM "wheels_brakes" AS t GROUP BY 1),
+sqlve_brakes_states AS (SELECT t."brakes" AS label FROM sqlve_wheels_brakes_copy AS t GROUP BY 1),
 -- The count of each state of brakes
 sqlve_part_3 AS (
   SELECT position, code, variable, state, COALESCE(v, CAST(0 AS HUGEINT)) AS v
@@ -180,7 +207,7 @@ sqlve_part_3 AS (
   ) AS t
 ),
 -- The states in frame_rack.rack
-sqlve_rack_states AS (SELECT t."rack" AS label FROM "frame_rack" AS t GROUP BY 1),
+sqlve_rack_states AS (SELECT t."rack" AS label FROM sqlve_frame_rack_copy AS t GROUP BY 1),
 -- The count of each state of rack
 sqlve_part_4 AS (
   SELECT position, code, variable, state, COALESCE(v, CAST(0 AS HUGEINT)) AS v
@@ -214,8 +241,11 @@ SELECT failed
 FROM sqlve_check_frame_rack AS t;
 
 -- Clean up
+DROP TABLE IF EXISTS temp.sqlve_frame_wheels_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_frame_wheels;
+DROP TABLE IF EXISTS temp.sqlve_wheels_brakes_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_wheels_brakes;
+DROP TABLE IF EXISTS temp.sqlve_frame_rack_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_frame_rack;
 DROP TABLE IF EXISTS temp.sqlve_sum_rack;
 DROP TABLE IF EXISTS temp.sqlve_sum_brakes;
@@ -230,4 +260,4 @@ DROP TABLE IF EXISTS temp.sqlve_sum_wheels_2;
 SELECT variable, state, v AS count
 FROM sqlve_by_state AS t
 WHERE (SELECT COUNT(failed) FROM sqlve_checks AS c) = 0
-ORDER BY position, code, state;
+ORDER BY position ASC, code ASC, state ASC;

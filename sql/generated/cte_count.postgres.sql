@@ -4,11 +4,19 @@ SET jit = off;
 SET client_min_messages = warning;
 
 -- Remove what an earlier run left
-DROP TABLE IF EXISTS pg_temp.sqlve_check_frame_wheels, pg_temp.sqlve_check_wheels_brakes,
-  pg_temp.sqlve_check_frame_rack, pg_temp.sqlve_sum_rack,
-  pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels, pg_temp.sqlve_product,
-  pg_temp.sqlve_sum_frame, pg_temp.sqlve_sum_frame_2, pg_temp.sqlve_product_2,
-  pg_temp.sqlve_sum_wheels_2, pg_temp.sqlve_by_state, pg_temp.sqlve_checks;
+DROP TABLE IF EXISTS pg_temp.sqlve_frame_wheels_copy, pg_temp.sqlve_check_frame_wheels,
+  pg_temp.sqlve_wheels_brakes_copy, pg_temp.sqlve_check_wheels_brakes,
+  pg_temp.sqlve_frame_rack_copy, pg_temp.sqlve_check_frame_rack,
+  pg_temp.sqlve_sum_rack, pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels,
+  pg_temp.sqlve_product, pg_temp.sqlve_sum_frame, pg_temp.sqlve_sum_frame_2,
+  pg_temp.sqlve_product_2, pg_temp.sqlve_sum_wheels_2, pg_temp.sqlve_by_state,
+  pg_temp.sqlve_checks;
+
+-- Read frame_wheels once, so that every step sees the same rows
+CREATE TEMPORARY TABLE sqlve_frame_wheels_copy AS
+SELECT t."frame", t."wheels"
+FROM "frame_wheels" AS t;
+ANALYZE sqlve_frame_wheels_copy;
 
 -- Stop if allowed(frame, wheels) from frame_wheels has a bad row
 CREATE TEMPORARY TABLE sqlve_check_frame_wheels AS
@@ -16,11 +24,21 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "frame_wheels" AS t WHERE t."frame" IS NULL OR t."wheels" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_frame_wheels_copy AS t
+        WHERE t."frame" IS NULL OR t."wheels" IS NULL
+      )
       THEN 'sqlve: allowed(frame, wheels) from frame_wheels has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read wheels_brakes once, so that every step sees the same rows
+CREATE TEMPORARY TABLE sqlve_wheels_brakes_copy AS
+SELECT t."wheels", t."brakes"
+FROM "wheels_brakes" AS t;
+ANALYZE sqlve_wheels_brakes_copy;
 
 -- Stop if allowed(wheels, brakes) from wheels_brakes has a bad row
 CREATE TEMPORARY TABLE sqlve_check_wheels_brakes AS
@@ -28,11 +46,21 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "wheels_brakes" AS t WHERE t."wheels" IS NULL OR t."brakes" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_wheels_brakes_copy AS t
+        WHERE t."wheels" IS NULL OR t."brakes" IS NULL
+      )
       THEN 'sqlve: allowed(wheels, brakes) from wheels_brakes has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
 WHERE fault IS NOT NULL;
+
+-- Read frame_rack once, so that every step sees the same rows
+CREATE TEMPORARY TABLE sqlve_frame_rack_copy AS
+SELECT t."frame", t."rack"
+FROM "frame_rack" AS t;
+ANALYZE sqlve_frame_rack_copy;
 
 -- Stop if allowed(frame, rack) from frame_rack has a bad row
 CREATE TEMPORARY TABLE sqlve_check_frame_rack AS
@@ -40,7 +68,11 @@ SELECT CAST(fault AS INT) AS failed
 FROM (
   SELECT
     CASE
-      WHEN EXISTS(SELECT 1 FROM "frame_rack" AS t WHERE t."frame" IS NULL OR t."rack" IS NULL)
+      WHEN EXISTS(
+        SELECT 1
+        FROM sqlve_frame_rack_copy AS t
+        WHERE t."frame" IS NULL OR t."rack" IS NULL
+      )
       THEN 'sqlve: allowed(frame, rack) from frame_rack has NULL in a key column; drop or fill those rows'
     END AS fault
 ) AS t
@@ -50,7 +82,7 @@ WHERE fault IS NOT NULL;
 CREATE TEMPORARY TABLE sqlve_sum_rack AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM sqlve_frame_rack_copy AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(1 AS NUMERIC) AS n FROM sqlve_frame_rack_rows AS t)
 SELECT a."frame", SUM(a.n) AS n
@@ -62,7 +94,7 @@ ANALYZE sqlve_sum_rack;
 CREATE TEMPORARY TABLE sqlve_sum_brakes AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM sqlve_wheels_brakes_copy AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(1 AS NUMERIC) AS n FROM sqlve_wheels_brakes_rows AS t)
 SELECT a."wheels", SUM(a.n) AS n
@@ -74,7 +106,7 @@ ANALYZE sqlve_sum_brakes;
 CREATE TEMPORARY TABLE sqlve_sum_wheels AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM sqlve_frame_wheels_copy AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (SELECT t."frame", t."wheels", CAST(1 AS NUMERIC) AS n FROM sqlve_frame_wheels_rows AS t)
 SELECT b."frame", SUM(a.n * b.n) AS n
@@ -94,7 +126,7 @@ ANALYZE sqlve_product;
 CREATE TEMPORARY TABLE sqlve_sum_frame AS
 WITH
 -- Each permitted row once
-sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM "frame_rack" AS t GROUP BY 1, 2),
+sqlve_frame_rack_rows AS (SELECT t."frame", t."rack" FROM sqlve_frame_rack_copy AS t GROUP BY 1, 2),
 -- allowed(frame, rack) from frame_rack
 sqlve_factor_frame_rack AS (SELECT t."frame", t."rack", CAST(1 AS NUMERIC) AS n FROM sqlve_frame_rack_rows AS t)
 SELECT a."rack", SUM(a.n * b.n) AS n
@@ -107,7 +139,7 @@ ANALYZE sqlve_sum_frame;
 CREATE TEMPORARY TABLE sqlve_sum_frame_2 AS
 WITH
 -- Each permitted row once
-sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM "frame_wheels" AS t GROUP BY 1, 2),
+sqlve_frame_wheels_rows AS (SELECT t."frame", t."wheels" FROM sqlve_frame_wheels_copy AS t GROUP BY 1, 2),
 -- allowed(frame, wheels) from frame_wheels
 sqlve_factor_frame_wheels AS (SELECT t."frame", t."wheels", CAST(1 AS NUMERIC) AS n FROM sqlve_frame_wheels_rows AS t)
 SELECT b."wheels", SUM(a.n * b.n) AS n
@@ -127,7 +159,7 @@ ANALYZE sqlve_product_2;
 CREATE TEMPORARY TABLE sqlve_sum_wheels_2 AS
 WITH
 -- Each permitted row once
-sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM "wheels_brakes" AS t GROUP BY 1, 2),
+sqlve_wheels_brakes_rows AS (SELECT t."wheels", t."brakes" FROM sqlve_wheels_brakes_copy AS t GROUP BY 1, 2),
 -- allowed(wheels, brakes) from wheels_brakes
 sqlve_factor_wheels_brakes AS (SELECT t."wheels", t."brakes", CAST(1 AS NUMERIC) AS n FROM sqlve_wheels_brakes_rows AS t)
 SELECT a."brakes", SUM(a.n * b.n) AS n
@@ -144,10 +176,10 @@ sqlve_frame_states AS (
   SELECT label
   FROM (
     SELECT t."frame" AS label
-    FROM "frame_wheels" AS t
+    FROM sqlve_frame_wheels_copy AS t
     UNION ALL
     SELECT t."frame" AS label
-    FROM "frame_rack" AS t
+    FROM sqlve_frame_rack_copy AS t
   ) AS t
   GROUP BY 1
 ),
@@ -170,10 +202,10 @@ sqlve_wheels_states AS (
   SELECT label
   FROM (
     SELECT t."wheels" AS label
-    FROM "frame_wheels" AS t
+    FROM sqlve_frame_wheels_copy AS t
     UNION ALL
     SELECT t."wheels" AS label
-    FROM "wheels_brakes" AS t
+    FROM sqlve_wheels_brakes_copy AS t
   ) AS t
   GROUP BY 1
 ),
@@ -192,7 +224,7 @@ sqlve_part_2 AS (
   ) AS t
 ),
 -- The states in wheels_brakes.brakes
-sqlve_brakes_states AS (SELECT t."brakes" AS label FROM "wheels_brakes" AS t GROUP BY 1),
+sqlve_brakes_states AS (SELECT t."brakes" AS label FROM sqlve_wheels_brakes_copy AS t GROUP BY 1),
 -- The count of each state of brakes
 sqlve_part_3 AS (
   SELECT position, code, variable, state, COALESCE(v, CAST(0 AS NUMERIC)) AS v
@@ -208,7 +240,7 @@ sqlve_part_3 AS (
   ) AS t
 ),
 -- The states in frame_rack.rack
-sqlve_rack_states AS (SELECT t."rack" AS label FROM "frame_rack" AS t GROUP BY 1),
+sqlve_rack_states AS (SELECT t."rack" AS label FROM sqlve_frame_rack_copy AS t GROUP BY 1),
 -- The count of each state of rack
 sqlve_part_4 AS (
   SELECT position, code, variable, state, COALESCE(v, CAST(0 AS NUMERIC)) AS v
@@ -248,11 +280,12 @@ SELECT failed
 FROM sqlve_check_frame_rack AS t;
 
 -- Clean up
-DROP TABLE IF EXISTS pg_temp.sqlve_check_frame_wheels, pg_temp.sqlve_check_wheels_brakes,
-  pg_temp.sqlve_check_frame_rack, pg_temp.sqlve_sum_rack,
-  pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels, pg_temp.sqlve_product,
-  pg_temp.sqlve_sum_frame, pg_temp.sqlve_sum_frame_2, pg_temp.sqlve_product_2,
-  pg_temp.sqlve_sum_wheels_2;
+DROP TABLE IF EXISTS pg_temp.sqlve_frame_wheels_copy, pg_temp.sqlve_check_frame_wheels,
+  pg_temp.sqlve_wheels_brakes_copy, pg_temp.sqlve_check_wheels_brakes,
+  pg_temp.sqlve_frame_rack_copy, pg_temp.sqlve_check_frame_rack,
+  pg_temp.sqlve_sum_rack, pg_temp.sqlve_sum_brakes, pg_temp.sqlve_sum_wheels,
+  pg_temp.sqlve_product, pg_temp.sqlve_sum_frame, pg_temp.sqlve_sum_frame_2,
+  pg_temp.sqlve_product_2, pg_temp.sqlve_sum_wheels_2;
 RESET jit;
 RESET client_min_messages;
 

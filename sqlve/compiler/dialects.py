@@ -22,6 +22,12 @@ class Dialect:
     name_bytes: int = 255
     not_in_names: str = r"\0"
     """A pattern for what a column's name cannot hold, even in quotes."""
+    system_names: str = "(?!)"
+    """A pattern for the names that the engine keeps for a table's hidden columns."""
+    aliases_meet_columns: bool = False
+    """Whether a table's alias and a column of the same name can be taken for each other."""
+    partitions_by_doubles: bool = True
+    try_cast: str = "TRY_CAST"
     not_in_text: str = r"[\0-\x1f]"
     """A pattern for the characters that text spells by their number."""
     folds_to_upper: bool = False
@@ -47,11 +53,13 @@ class Dialect:
     """Whether the optimizer knows nothing about a new table until ANALYZE."""
     inlines_subqueries: bool = False
     """Whether a subquery's expression is computed again at each use, unless OFFSET 0 fences it."""
+    compiles_by_estimate: bool = False
+    """Whether a query that is estimated to be costly is first compiled to machine code."""
     materializes: bool = False
     """Whether a CTE can be computed once. Otherwise each reference repeats it."""
     most_ctes: int = 100
     most_bytes: int = 1 << 30
-    """The longest statement."""
+    """The longest request."""
     sum_places: int = 38
     """The decimal places that a sum of 38-digit decimals is sure to keep."""
     hides_overflow: str = ""
@@ -66,7 +74,9 @@ class Dialect:
         'xxx_c71bd109'
         """
         held = re.sub(self.not_in_names, "_", name)
-        if held == name and len(name.encode()) <= self.name_bytes:
+        if re.fullmatch(self.system_names, name):
+            held = held.strip("_")
+        elif held == name and len(name.encode()) <= self.name_bytes:
             return name
         start = held.encode()[: self.name_bytes - 9].decode(errors="ignore")
         return f"{start}_{sha256(name.encode()).hexdigest()[:8]}"
@@ -95,6 +105,8 @@ POSTGRES = Dialect(
         "ISINF": "(ABS($0) = CAST('Infinity' AS DOUBLE PRECISION))",
         "ROUND": "CAST(ROUND(CAST($0 AS NUMERIC), $1) AS DOUBLE PRECISION)",
         "LIST_EXTRACT": "($0)[$1]",
+        "QUOTIENT": "CASE WHEN $(1) = 0 THEN $(0) * CAST('Infinity' AS FLOAT8) ELSE $(0) / $(1) END",
+        "WHOLE_QUOTIENT": "$(0) / $(1)",
         "ARG_MIN": "(ARRAY_AGG($0 ORDER BY $1))[1]",
         "UNIFORM": "((HASHINT8EXTENDED($0, $1) >> 11) & 9007199254740991) / CAST(9007199254740992 AS FLOAT8)",
         "RANGE": "SELECT GENERATE_SERIES(0, CAST($0 AS BIGINT) - 1) AS range",
@@ -104,6 +116,8 @@ POSTGRES = Dialect(
     },
     {"HUGEINT": "NUMERIC", "BIGNUM": "NUMERIC", "DECIMAL": "NUMERIC"},
     name_bytes=63,
+    system_names="ctid|tableoid|[cx]m(in|ax)",
+    try_cast="CAST",
     double_literals=False,
     byte_order="C",
     temporary_schema="pg_temp",
@@ -111,6 +125,7 @@ POSTGRES = Dialect(
     drops_lists=True,
     analyzes=True,
     inlines_subqueries=True,
+    compiles_by_estimate=True,
     materializes=True,
     most_ctes=400,
     settings={"jit": "off", "client_min_messages": "warning"},
@@ -125,6 +140,8 @@ SPARK = Dialect(
         "ISINF": "(ABS($0) = CAST('Infinity' AS DOUBLE))",
         "LIST_EXTRACT": "ELEMENT_AT($0, CAST($1 AS INT))",
         "ARG_MIN": "MIN_BY($0, $1)",
+        "QUOTIENT": "CASE WHEN $(1) = 0 THEN $(0) * CAST('Infinity' AS DOUBLE) ELSE $(0) / $(1) END",
+        "DAYS_BETWEEN": "DATEDIFF($0, $1)",
         "UNIFORM": "SHIFTRIGHTUNSIGNED(XXHASH64(CAST($0 AS BIGINT), $1), 11) / 9007199254740992e0",
         "RANGE": "SELECT id AS range FROM RANGE($0)",
         "READ_PARQUET": "SELECT * FROM parquet.$0",
@@ -154,6 +171,9 @@ TRINO = Dialect(
         "ISFINITE": "IS_FINITE($0)",
         "ISINF": "IS_INFINITE($0)",
         "LIST_EXTRACT": "ELEMENT_AT($0, $1)",
+        "QUOTIENT": "IF($(0) = 0 AND $(1) = 0, FAIL('sqlve: 0 / 0'), $(0) / $(1))",  # NaN has no order here
+        "WHOLE_QUOTIENT": "$(0) / $(1)",
+        "DAYS_BETWEEN": "DATE_DIFF('day', $1, $0)",
         "UNIFORM": "BITWISE_RIGHT_SHIFT(FROM_BIG_ENDIAN_64(XXHASH64(TO_BIG_ENDIAN_64($(0) + $1))), 11)"
         " / 9007199254740992e0",
         "RANGE": "SELECT 10000 * i + j AS range FROM UNNEST(SEQUENCE(0, $0 / 10000)) AS a(i)"
@@ -175,6 +195,7 @@ SNOWFLAKE = Dialect(
         "ISINF": "(ABS($0) = CAST('inf' AS DOUBLE))",
         "EXISTS": "((SELECT COUNT(*) FROM ($0)) > 0)",  # EXISTS is documented for WHERE alone
         "LIST_EXTRACT": "CAST(GET($0, $(1) - 1) AS DOUBLE)",
+        "WHOLE_QUOTIENT": "CAST(($(0) - MOD($0, $1)) / $(1) AS BIGINT)",
         "UNIFORM": "BITAND(HASH($0, $1), 9007199254740991) / CAST(9007199254740992 AS DOUBLE)",
         "RANGE": "SELECT ROW_NUMBER() OVER (ORDER BY SEQ8()) - 1 AS range"
         " FROM TABLE(GENERATOR(ROWCOUNT => $0))",
@@ -196,12 +217,18 @@ BIGQUERY = Dialect(
         "ISFINITE": "(NOT IS_INF($0) AND NOT IS_NAN($0))",
         "ISINF": "IS_INF($0)",
         "LIST_EXTRACT": "$0[ORDINAL($1)]",
+        "DAYS_BETWEEN": "DATE_DIFF($0, $1, DAY)",
+        "EXACT_TEXT": "FORMAT('%.17g', $(0) + 0.0)",  # the sum makes -0.0 into 0.0
         "UNIFORM": "(FARM_FINGERPRINT(CAST($(0) + $1 AS STRING)) >> 11) / 9007199254740992e0",
         "RANGE": "SELECT 10000 * i + j AS `range` FROM UNNEST(GENERATE_ARRAY(0, DIV($0, 10000))) AS i"
         " CROSS JOIN UNNEST(GENERATE_ARRAY(0, 9999)) AS j WHERE 10000 * i + j < $0",
     },
     {"HUGEINT": "BIGNUMERIC", "DECIMAL": "BIGNUMERIC"},
     name_bytes=300,
+    system_names="(?is)(_TABLE_|_FILE_|_PARTITION|_ROW_TIMESTAMP|__ROOT__|_COLIDENTIFIER).*",
+    aliases_meet_columns=True,
+    partitions_by_doubles=False,
+    try_cast="SAFE_CAST",
     not_in_names=r"""[\0-\x1f!"$()*,./;?@[\\\]^`{}~]""",
     where_needs_from=True,
     decimal_literals=False,

@@ -7,15 +7,10 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from sqlve.compiler.syntax import Expr, bit_or, cast, column, distinct_names, fill, literal, masked
+from sqlve.compiler.naming import stand_ins
+from sqlve.compiler.syntax import Expr, bit_or, cast, column, fill, literal, masked
 from sqlve.planning.network import Network
 from sqlve.planning.steps import Scope, Step
-
-# Names that statements use beside the variables' own.
-RESERVED = (
-    *("term", "top", "v", "p", "log_p", "cost", "n", "value", "present"),
-    *("regret", "draw", "low", "high", "mass", "reach", "id", "earlier"),
-)
 
 OWN_WORD = 12  # a variable of more bits gets a word to itself, which engines join on twice as fast
 
@@ -43,7 +38,7 @@ class Layout:
     @classmethod
     def readable(cls, network: Network, value: str) -> "Layout":
         """The textbook layout: a column of labels for each variable, under its own name."""
-        return cls(network, dict(enumerate(_column_names(network.names))), value=value)
+        return cls(network, dict(enumerate(stand_ins(network.names))), value=value)
 
     @classmethod
     def packed(cls, network: Network, clusters: Iterable[Scope], word_bits: int) -> "Layout":
@@ -163,15 +158,3 @@ def _first_fit(used: dict[int, int], word: int, width: int, word_bits: int) -> F
             if not taken & (ones << shift):
                 return Field(word, shift, ones << shift)
         word += 1
-
-
-def _column_names(names: list[str]) -> list[str]:
-    # An auxiliary variable may have a name that a user chose too.
-    unique = list(dict.fromkeys(names))
-    chosen = distinct_names(unique, RESERVED)
-    seen: set[str] = set()
-    result: list[str] = []
-    for name in names:
-        result.append(distinct_names([name], chosen.values())[name] if name in seen else chosen[name])
-        seen.add(name)
-    return result

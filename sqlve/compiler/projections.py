@@ -12,6 +12,8 @@ from sqlglot import exp
 
 from sqlve.compiler.numbers import TIE
 from sqlve.compiler.syntax import (
+    FENCED,
+    UNIQUE_KEY,
     Expr,
     add,
     call,
@@ -55,6 +57,7 @@ class Stack:
 
     def add(self, query: Expr, name: str) -> Expr:
         name = f"sqlve_{name}_{len(self.layers) + 1}"
+        query.set(FENCED, True)
         self.layers.append(exp.CTE(this=query, alias=exp.TableAlias(this=identifier(name))))
         return table(name)
 
@@ -143,6 +146,7 @@ class Stack:
         numbers = exp.Table(this=call("RANGE", literal(prod(sizes))))
         patterns = self.add(select({"k": cast(column("range", "t"), "INT"), **codes}, numbers), "patterns")
         listed = self.evaluate({_name(gate): gate for gate in gates}, patterns, ["k"], network, False)
+        self.layers[-1].this.set(UNIQUE_KEY, "k")
         digits = [multiply([column(name, "t"), literal(place)]) for name, place in zip(codes, places)]
         # A row with an unknown state still has to find a match, though any will do.
         return join(listed, alias, [equal(column("k", alias), call("ABS", add(digits)))] if digits else [])

@@ -14,8 +14,11 @@ import sqlglot
 from sqlglot import exp
 
 from sqlve.compiler.dialects import DUCKDB, Dialect
+from sqlve.compiler.portable import DUCKDB_ONLY, SPELLED
 from sqlve.compiler.syntax import (
+    FENCED,
     MEANING,
+    UNIQUE_KEY,
     Expr,
     call,
     cast,
@@ -27,12 +30,14 @@ from sqlve.compiler.syntax import (
     select,
     source,
 )
+from sqlve.compiler.tidying import from_and_joins, is_own
 from sqlve.compiler.wrapping import WIDTH, compacted
 from sqlve.errors import InputError
 from sqlve.model import State
 
 # Indenting must not reach into a user's query, or a name that has a line break. No valid text has this.
 _LINE_BREAK = "\ud800"
+_STRICT: dict[str, Any] = {"unsupported_level": sqlglot.ErrorLevel.IMMEDIATE}
 _ORDERINGS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Case, exp.Coalesce, exp.Anonymous, exp.Var)
 
@@ -46,8 +51,11 @@ def render(tree: Expr, dialect: Dialect, pretty: bool = False) -> str:
     """
     if dialect is DUCKDB and not pretty:
         return tree.sql("duckdb", copy=False)
-    rewritten: Expr = _Rewriter(dialect, pretty).visit(tree)
-    text = rewritten.sql(dialect.name, copy=False, pretty=pretty, max_text_width=WIDTH - 20)
+    try:
+        rewritten: Expr = _Rewriter(dialect, pretty).visit(tree)
+        text = rewritten.sql(dialect.name, copy=False, pretty=pretty, max_text_width=WIDTH - 20, **_STRICT)
+    except sqlglot.UnsupportedError as error:
+        raise InputError(f"this cannot be written for {dialect.title}: {error}") from None
     return (compacted(text) if pretty else text).replace(_LINE_BREAK, "\n")
 
 
@@ -71,7 +79,8 @@ def further_rows(rows: Iterable[Iterable[State]], dialect: Dialect) -> Expr:
 class _Rewriter:
     def __init__(self, dialect: Dialect, pretty: bool) -> None:
         self.dialect, self.pretty = dialect, pretty
-        self.generator = sqlglot.Dialect.get_or_raise(dialect.name).generator()
+        self.generator = sqlglot.Dialect.get_or_raise(dialect.name).generator(**_STRICT)
+        self._theirs: set[str] = set()  # the aliases of the user's own tables in the SELECT at hand
 
     def visit(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -88,31 +97,67 @@ class _Rewriter:
             return self._table(node)
         if isinstance(node, exp.Values):
             return self._values(node)
-        if (
-            isinstance(node, exp.Cast | exp.Mul)
-            and node.meta.get(MEANING, ("",))[0] in self.dialect.spellings
-        ):
+        if isinstance(node, exp.Select):
+            return self._select(node)
+        if isinstance(node, exp.Column) and node.table in self._theirs and self._is_system(node.name):
+            return node.copy()  # a view or a query can have such a column, though a table cannot
+        if isinstance(node, exp.Cast | exp.Mul) and MEANING in node.meta:
             name, *arguments = node.meta[MEANING]
-            return exp.Paren(this=self._spelled(name, self.visit(arguments)))
-        if isinstance(node, exp.Join) and node.method == "ASOF" and self.dialect is not DUCKDB:
-            node = _without_asof(node)
-        built = type(node)(**{key: self.visit(value) for key, value in node.args.items()})
-        if isinstance(built, exp.Subquery) and isinstance(built.this, exp.Var):
-            return _as_table(built.this, built.args.get("alias"))
-        if isinstance(built, exp.Select):
-            return self._select(built)
-        if isinstance(built, exp.Subquery | exp.CTE) and self.dialect.inlines_subqueries:
-            _fence(built.this)
-        if isinstance(built, exp.Not) and isinstance(built.this, exp.Is):
-            if isinstance(built.this.expression, exp.Null):
-                return exp.Is(this=built.this.this, expression=exp.Var(this="NOT NULL"))
-        elif isinstance(built, exp.Cast):
-            return self._cast(built)
-        elif isinstance(built, exp.Func) and self.dialect is not DUCKDB:
-            return self._function(built)
-        elif isinstance(built, _ORDERINGS) and built.this.is_string:
-            built.set("this", self._collated(built.this))
-        return built
+            if name in self.dialect.spellings:
+                return exp.Paren(this=self._spelled(name, self.visit(arguments)))
+        if self.dialect is not DUCKDB:
+            self._refuse_untranslated(node)
+            if isinstance(node, exp.Join) and node.method == "ASOF":
+                node = _without_asof(node)
+        return self._respelled(self._visited(node))
+
+    def _visited(self, node: Expr) -> Expr:
+        return type(node)(**{key: self.visit(value) for key, value in node.args.items()})
+
+    def _is_system(self, name: str) -> bool:
+        return bool(re.fullmatch(self.dialect.system_names, name))
+
+    def _refuse_untranslated(self, node: Expr) -> None:
+        if refusal := node.args.get(DUCKDB_ONLY):
+            raise InputError(
+                f"{refusal}, which may not mean on {self.dialect.title} what it means on DuckDB; "
+                "compute it in a table or in sqlve.sql(...), or use plain comparisons and arithmetic"
+            )
+
+    def _respelled(self, node: Expr) -> Expr:
+        """A node whose parts are rewritten already."""
+        if isinstance(node, exp.Subquery) and isinstance(node.this, exp.Var):
+            return _as_table(node.this, node.args.get("alias"))
+        if isinstance(node, exp.Subquery | exp.CTE) and self.dialect.inlines_subqueries:
+            self._fence(node.this)
+        elif isinstance(node, exp.Order) and self.dialect is DUCKDB:
+            node.set("expressions", list(map(_directed, node.expressions)))
+        elif isinstance(node, exp.Not) and isinstance(node.this, exp.Is):
+            if isinstance(node.this.expression, exp.Null):
+                return exp.Is(this=node.this.this, expression=exp.Var(this="NOT NULL"))
+        elif isinstance(node, exp.Cast):
+            return self._cast(node)
+        elif isinstance(node, exp.Func) and self.dialect is not DUCKDB:
+            return self._function(node)
+        elif isinstance(node, _ORDERINGS) and node.this.is_string:
+            node.set("this", self._collated(node.this))
+        elif node.args.get(SPELLED) in self.dialect.spellings:
+            return self._spelled(node.args[SPELLED], [node.this, node.expression])
+        return node
+
+    def _fence(self, query: Expr) -> None:
+        """A stack of projections would grow exponentially as each is copied into the next."""
+        if not isinstance(query, exp.Select) or any(map(query.args.get, ("group", "order", "limit"))):
+            return
+        computed = sum(isinstance(output.unalias().unnest(), _ARITHMETIC) for output in query.selects)
+        if computed < 2 and not query.args.get(FENCED):
+            return
+        if key := query.args.get(UNIQUE_KEY):  # or a join on it would be thought to multiply the rows
+            query.set("distinct", exp.Distinct(on=exp.Tuple(expressions=[column(key)])))
+        elif self.pretty:  # this sorts nothing, and lets a filter on an exported view through to the table
+            query.set("order", exp.Order(expressions=[cast(literal(0), "INT")]))
+        else:  # this allows parallel workers
+            query.set("offset", exp.Offset(expression=literal(0)))
 
     def _verbatim(self, text: str) -> Expr:
         return exp.Var(this=text.replace("\n", _LINE_BREAK))
@@ -194,13 +239,16 @@ class _Rewriter:
 
     def _cast(self, node: Expr) -> Expr:
         kind = node.args["to"].this.name
-        if kind == "DOUBLE" and node.this.is_string:
+        if kind == "DOUBLE" and node.this.is_string and "Infinity" in node.this.name:
             return cast(literal(node.this.name.replace("Infinity", self.dialect.infinity)), kind)
         if kind in ("TEXT", "VARCHAR"):
             return exp.Paren(this=self._collated(node)) if self.dialect.byte_order else node
         name = {"INT128": "HUGEINT", "TIMESTAMPNTZ": "TIMESTAMP"}.get(kind, kind)
         spelling = self.dialect.types.get(name, "HUGEINT" if name == "HUGEINT" else None)
-        return node if spelling is None else self._verbatim(f"CAST({self.text(node.this)} AS {spelling})")
+        if spelling is None:
+            return node
+        function = self.dialect.try_cast if isinstance(node, exp.TryCast) else "CAST"
+        return self._verbatim(f"{function}({self.text(node.this)} AS {spelling})")
 
     def _function(self, node: exp.Func) -> Expr:
         name, arguments = _name_and_arguments(node)
@@ -229,7 +277,15 @@ class _Rewriter:
 
         return self._verbatim(re.sub(r"\$(\d)|\$\((\d)\)", put, self.dialect.spellings[name]))
 
-    def _select(self, node: exp.Select) -> Expr:
+    def _select(self, given: exp.Select) -> Expr:
+        relations = [part.this for part in from_and_joins(given)]
+        outer, self._theirs = self._theirs, {found.alias for found in relations if _is_theirs(found)}
+        node = self._visited(given)
+        self._theirs = outer
+        assert isinstance(node, exp.Select)
+        for output in node.expressions:
+            if isinstance(output, exp.Column) and self._is_system(output.name):
+                output.replace(exp.Alias(this=output.copy(), alias=self.visit(output.this)))
         joins = []
         for join in node.args.get("joins") or ():
             if join.kind in ("SEMI", "ANTI") and not self.dialect.semi_joins:
@@ -267,12 +323,16 @@ def _choice(subject: Expr, pairs: Sequence[tuple[Expr, Expr]]) -> Expr:
     return exp.Case(this=subject, ifs=[exp.If(this=when, true=then) for when, then in pairs])
 
 
-def _fence(query: Expr) -> None:
-    """A stack of projections would grow exponentially as each is copied into the next."""
-    if not isinstance(query, exp.Select) or query.args.get("group") or query.args.get("limit"):
-        return
-    if sum(isinstance(output.unalias().unnest(), _ARITHMETIC) for output in query.selects) > 1:
-        query.set("offset", exp.Offset(expression=literal(0)))
+def _directed(key: Expr) -> Expr:
+    """DuckDB's setting default_order turns a key that has no direction."""
+    ordered = key if isinstance(key, exp.Ordered) else exp.Ordered(this=key)
+    ordered.set("desc", bool(ordered.args.get("desc")))
+    return ordered
+
+
+def _is_theirs(relation: Expr) -> bool:
+    is_named = isinstance(relation, exp.Table) and not is_own(relation)
+    return is_named or isinstance(relation.this, exp.Var)
 
 
 def _without_asof(join: exp.Join) -> exp.Join:

@@ -13,16 +13,19 @@ from sqlve.compiler.dialects import get_dialect
 from sqlve.compiler.exports import Definition, Export, Role
 from sqlve.compiler.layout import Layout
 from sqlve.compiler.lowering import Filter, lower_step
+from sqlve.compiler.naming import own_columns
 from sqlve.compiler.numbers import Numbers
 from sqlve.compiler.rendering import further_rows
 from sqlve.compiler.run import Run
 from sqlve.compiler.sources import Check, Source, scan
 from sqlve.compiler.syntax import (
     Expr,
+    Name,
     aliased,
     all_of,
     cast,
     column,
+    columns,
     distinct_names,
     fill,
     literal,
@@ -49,6 +52,7 @@ class Script(Catalog):
     def __init__(self, dialect: str, title: str) -> None:
         super().__init__()
         self.dialect, self.title = get_dialect(dialect), title
+        self.doubles: set[str] = set()  # the columns of the variables whose states are doubles
         self._defined: dict[str, Definition] = {}
         self._keys = (f"sqlve_{number}" for number in count())
         self._united: dict[str, tuple[list[Expr], list[Expr]]] = {}
@@ -145,7 +149,7 @@ class Script(Catalog):
             answer = rebuilt(answer, lambda _: None) if isinstance(answer, exp.Select) else select({}, answer)
             where = answer.args.get("where")
             answer.set("where", exp.Where(this=all_of([where.this, *passed] if where else passed)))
-        return Export(self.dialect, self.title, self._defined, answer)
+        return Export(self.dialect, self.title, self._defined, answer, self.doubles)
 
     def text(self, answer: Expr) -> str:
         """The whole script."""
@@ -157,11 +161,25 @@ class Script(Catalog):
     def raw(self, source: Source) -> Expr:
         origin = source.factor.source
         if isinstance(origin, Stored):
-            return source.scanned or scan(origin)
+            return self._copy(source, origin)
         assert isinstance(origin, Rows)
         if origin not in self._known:
             rows = self.upload(with_labels(origin), "rows")
             self._known[origin] = self._named(rows, source, "", f"The rows of {source.factor}")
+        return self._known[origin]
+
+    def _copy(self, source: Source, origin: Stored) -> Expr:
+        """The columns that factors read. The checks and the steps then see the same rows."""
+        if origin not in self._known:
+            rows = select({"present": literal(1)}, source.scanned or scan(origin))
+            note = f"Read {origin} once, so that every step sees the same rows"
+            self._known[origin] = self.create(rows, f"{_short_name(source)}_copy", note, Role.COPY)
+        copy = self._defined[self._known[origin].name].query
+        cells = [cell for cell in (*source.keys, source.value, source.default) if cell is not None]
+        copied = [cell for cell in copy.expressions if isinstance(cell, exp.Column)]
+        read = [found for cell in (*copied, *cells) for found in cell.find_all(exp.Column)]
+        if read:
+            copy.set("expressions", aliased(columns((Name(found.name) for found in read), "t")))
         return self._known[origin]
 
     def listed(self, source: Source) -> Expr:
@@ -188,10 +206,9 @@ class Script(Catalog):
             assert isinstance(found.query, exp.Select)
             inner = found.query.args["from_"].this if found.query.is_star else None
             own = inner.alias_column_names if inner else found.query.named_selects
-            wanted = [*_column_names(source), (source.value is not None and factor.value) or "v"]
-            theirs = (
-                distinct_names(wanted, ["d", "total", "valid"]) if len(set(wanted)) == len(wanted) else {}
-            )
+            wanted = [*_column_names(source), (source.value is not None and factor.value) or "value"]
+            taken = own_columns(found.query) | set(own)
+            theirs = distinct_names(wanted, taken) if len(set(wanted)) == len(wanted) else {}
             real = dict(zip([*source.names, "v"], theirs.values()))
             cells = (
                 [column(name, "t") for name in own] if inner else [c.unalias() for c in found.query.selects]
@@ -255,6 +272,12 @@ def _column_names(source: Source) -> Sequence[str]:
     return source.factor.columns if isinstance(source.factor.source, Stored) else source.factor.scope
 
 
+def _has_doubles(domain: Domain) -> bool:
+    if domain.columns:
+        return any(isinstance(s, Source) and s.families[index] == "float" for s, index in domain.columns)
+    return any(isinstance(label, float) for label in domain.labels)
+
+
 def _short_name(source: Source) -> str:
     origin = source.factor.source
     if isinstance(origin, Stored) and origin.kind == "table":
@@ -280,6 +303,8 @@ class ScriptRun(Run):
         super().__init__(script, Layout.readable(network, numbers.name), numbers)
         self.script = script
         self._views: dict[Relation, View] = {}
+        doubles = {domain for domain in set(network.domains) if _has_doubles(domain)}
+        script.doubles |= {name for v, name in self.layout.labelled.items() if network.domains[v] in doubles}
         dialect = script.dialect
         if int(numbers.type.partition(",")[2].rstrip(")") or 0) > dialect.sum_places:
             raise InputError(

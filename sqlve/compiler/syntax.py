@@ -22,6 +22,8 @@ Columns: TypeAlias = Mapping[str, Expr]
 
 NEARLY_UNIQUE = "nearly unique"  # marks a query whose groups hold about one row each
 MEANING = "meaning"
+UNIQUE_KEY = "unique_key"  # an argument of a SELECT: the name of an output in which no value repeats
+FENCED = "fenced"  # an argument of a SELECT whose outputs are computed once, however often they are read
 
 
 def fill(template: str, **parts: Expr | Sequence[Expr] | int | float | str) -> Expr:
@@ -272,7 +274,9 @@ def values(
     return exp.Values(expressions=tuples, alias=exp.TableAlias(columns=[_named(name) for name in names]))
 
 
-def distinct_names(wanted: Iterable[str], reserved: Iterable[str] = ()) -> dict[str, Name]:
+def distinct_names(
+    wanted: Iterable[str], reserved: Iterable[str] = (), spelling: Callable[[str], str] = str
+) -> dict[str, Name]:
     """Column names that no engine confuses: those that collide, in any letter case, get `_2`, `_3`, ...
 
     >>> list(distinct_names(["a", "A", "probability"], reserved=["probability"]).values())
@@ -280,10 +284,10 @@ def distinct_names(wanted: Iterable[str], reserved: Iterable[str] = ()) -> dict[
     """
     names = list(wanted)
     taken = {name.casefold() for name in reserved}
-    claimed = taken | {name.casefold() for name in names}
+    claimed = taken | {spelling(name).casefold() for name in names}
     chosen = {}
     for name in names:
-        base = name.replace("\0", "_")
+        base = spelling(name).replace("\0", "_")
         candidate, number = base, 1
         while not candidate or candidate.casefold() in (taken if number == 1 else claimed):
             number += 1

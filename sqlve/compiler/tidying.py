@@ -46,9 +46,9 @@ def tidied(query: Expr, tables: Mapping[str, Expr]) -> Expr:
             return _listing_nothing(select)
         assert isinstance(select, exp.Select)
         _drop_needless(select)
-        for position in range(len(_parts(select))):
+        for position in range(len(from_and_joins(select))):
             select = _folded(select, position)
-        return _unambiguous(select)
+        return select
 
     found: Expr = rebuilt(query, change)
     return found
@@ -78,8 +78,7 @@ def is_own(table: exp.Table) -> bool:
     return isinstance(table.this, exp.Identifier) and not table.this.quoted
 
 
-def _parts(select: exp.Select) -> list[Expr]:
-    """The FROM and the joins."""
+def from_and_joins(select: exp.Select) -> list[Expr]:
     return [part for part in (select.args.get("from_"), *(select.args.get("joins") or ())) if part]
 
 
@@ -98,13 +97,13 @@ def _with_columns(node: Any, change: Callable[[exp.Column], Expr | None]) -> Any
     return rebuilt(node, visit)
 
 
-def _output_name(cell: Expr) -> str:
+def output_name(cell: Expr) -> str:
     name = cell.args["alias"] if cell.alias else cell.this
     return Name(name.this) if name.args.get("quoted") else cell.alias_or_name
 
 
 def _folded(outer: exp.Select, position: int) -> exp.Select:
-    parts = _parts(outer)
+    parts = from_and_joins(outer)
     alias, inner = parts[position].this.alias, parts[position].this.this
     allowed = {"expressions", "from_"} | ({"where"} if position == 0 else set())
     if not isinstance(inner, exp.Select) or not {"from_"} <= _clauses(inner) <= allowed or not alias:
@@ -121,7 +120,7 @@ def _folded(outer: exp.Select, position: int) -> exp.Select:
     def moved(node: Any) -> Any:
         return _with_columns(node, lambda found: exp.Column(this=found.this, table=identifier(alias)))
 
-    cells = {_output_name(cell): moved(cell.unalias()) for cell in inner.selects}
+    cells = {output_name(cell): moved(cell.unalias()) for cell in inner.selects}
     if "*" in cells and len(cells) > 1:
         return outer
 
@@ -133,14 +132,14 @@ def _folded(outer: exp.Select, position: int) -> exp.Select:
         if cell.is_star and cell.args.get("table") and cell.text("table") == alias and "*" not in cells:
             outputs += aliased(cells)
         elif cell.alias or (isinstance(cell, exp.Column) and not cell.is_star):
-            outputs += aliased({_output_name(cell): _with_columns(cell.unalias(), substitute)})
+            outputs += aliased({output_name(cell): _with_columns(cell.unalias(), substitute)})
         else:
             outputs.append(_with_columns(cell, substitute))
     if outer.args.get("order") and "*" not in cells:
         return outer  # a sort key may name an output
     merged: exp.Select = _with_columns(outer, substitute)
     merged.set("expressions", outputs)
-    _parts(merged)[position].set(
+    from_and_joins(merged)[position].set(
         "this", source(relation.this if isinstance(relation, exp.Subquery) else relation, alias)
     )
     if where := inner.args.get("where"):
@@ -161,14 +160,3 @@ def _is_simple(cell: Expr, position: int) -> bool:
     value = cell.unalias()
     value = value.this if isinstance(value, exp.Cast) else value
     return isinstance(value, exp.Column) or (position == 0 and cell.alias == "v" and value.is_number)
-
-
-def _unambiguous(select: exp.Select) -> exp.Select:
-    """BigQuery reads a bare name that is also its table's alias as the whole row."""
-    parts = _parts(select)
-    if len(parts) == 1:
-        alias = parts[0].this.alias
-        for found in select.walk(prune=_is_nested):
-            if isinstance(found, exp.Column) and not found.table and found.name.lower() == alias:
-                found.set("table", identifier(alias))
-    return select

@@ -1,17 +1,26 @@
 """Turn a predicate into leaves: small parts become tables, and a long one a circuit of small parts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 
-from sqlve.compiler.catalog import applied
+from sqlve.compiler.catalog import Catalog, applied
+from sqlve.compiler.dialects import DUCKDB
+from sqlve.compiler.portable import DUCKDB_ONLY, portable, true_division
 from sqlve.compiler.syntax import Expr, Name, column, fill, join, literal, select
+from sqlve.engines import Engine, Scratch, engine_for
 from sqlve.errors import EngineError, InputError
 from sqlve.inference.stored import LiveCatalog
 from sqlve.model import Factor, Rows
+from sqlve.model.guards import guarded, may_fail
 from sqlve.model.predicate import Predicate
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf
+
+TRIED_CELLS = 1 << 18  # a filter that may fail is first tried on so many combinations of states
+MOST_LISTED = 1 << 24  # the combinations that are tabulated if the engine cannot take the predicate
 
 _TRUTH = Domain(2, (False, True))
 _GATES = {
@@ -24,11 +33,17 @@ class Predicates:
     def __init__(self, catalog: LiveCatalog, index: Mapping[str, int]) -> None:
         self.catalog, self.index = catalog, index
         self._tables: dict[object, Rows | None] = {}
+        self._types: dict[Domain, str] = {}
 
     def leaves(self, factor: Factor, predicate: Predicate, network: Network) -> list[Leaf]:
+        if may_fail(predicate.condition):
+            predicate = Predicate(guarded(predicate.condition))
+        return self._leaves(factor, predicate, network)
+
+    def _leaves(self, factor: Factor, predicate: Predicate, network: Network) -> list[Leaf]:
         is_and, parts = predicate.split()
         if is_and and len(parts) > 1:
-            return [leaf for part in parts for leaf in self.leaves(factor, part, network)]
+            return [leaf for part in parts for leaf in self._leaves(factor, part, network)]
         if self._stays_whole(predicate, network):
             return [self._piece(factor, predicate, self._variables(predicate), network)]
         leaves: list[Leaf] = []
@@ -68,27 +83,67 @@ class Predicates:
     def _piece(
         self, factor: Factor, predicate: Predicate, variables: tuple[int, ...], network: Network
     ) -> Leaf:
-        domains = [network.domains[variable] for variable in variables]
-        labels: dict[str, Expr] = {
-            name: column("label", f"s{i}") for i, name in enumerate(predicate.variables)
-        }
-        condition = applied(predicate, labels)
-        key = (condition.sql("duckdb"), *domains)
-        if key not in self._tables:
-            limit = 16 * self.catalog.engine.tuning.tabulate_cells
-            small = network.cells(variables) <= limit and not any(domain.columns for domain in domains)
-            joins = [join(self.catalog.states(domain), f"s{i}", []) for i, domain in enumerate(domains)]
-            codes = {f"c{i}": column("code", f"s{i}") for i in range(len(domains) * small)}
-            query = select(
-                {"one": literal(1), **codes}, select({"one": literal(1)}), joins=joins, where=[condition]
-            )
-            try:
-                # One that stays a filter is not run, but is still checked.
-                rows = self.catalog.engine.run(query if small else query.limit(0, copy=False), str(factor))
-            except EngineError as error:
-                reason = str(error.__cause__).splitlines()[0]
-                raise InputError(f"cannot evaluate the predicate {factor}: {reason}") from None
-            table = np.array(sorted(rows), np.int32).reshape(len(rows), len(codes) + 1)[:, 1:]
-            self._tables[key] = Rows((), table) if small else None
-        found = self._tables[key]
-        return Leaf(factor, variables, predicate if found is None else found)
+        domains = tuple(network.domains[variable] for variable in variables)
+        if (key := (_on_states(predicate).sql("duckdb"), *domains)) not in self._tables:
+            self._tables[key] = self._table(factor, predicate, domains, network.cells(variables))
+        if (rows := self._tables[key]) is not None:
+            return Leaf(factor, variables, rows)
+        spelled = self._portable(factor, predicate, domains)
+        by_name = dict(zip(predicate.variables, variables))
+        return Leaf(factor, tuple(by_name[name] for name in spelled.variables), spelled)
+
+    def _table(
+        self, factor: Factor, predicate: Predicate, domains: Sequence[Domain], cells: float
+    ) -> Rows | None:
+        """The states that satisfy a predicate, unless it is to be a filter. Either way it is checked."""
+        in_memory, engine = not any(domain.columns for domain in domains), self.catalog.engine
+        if in_memory and cells <= 16 * engine.tuning.tabulate_cells:
+            return self._tabulated(factor, predicate, domains)
+        spelled = self._portable(factor, predicate, domains)
+        # On one variable, the table is no larger than the list of states, and it serves any export.
+        worth_listing = len(domains) == 1 or (engine.dialect is not DUCKDB and cells <= MOST_LISTED)
+        is_portable = DUCKDB_ONLY not in spelled.condition.args
+        if in_memory and worth_listing and not is_portable:
+            return self._tabulated(factor, predicate, domains)
+        by_name = dict(zip(predicate.variables, domains))
+        rows = _satisfying(self.catalog, spelled, [by_name[name] for name in spelled.variables], False)
+        is_tried = (may_fail(predicate.condition) or not is_portable) and cells <= TRIED_CELLS
+        _run(engine, select({"n": fill("COUNT(*)")}, rows) if is_tried else select({}, rows, limit=0), factor)
+        return None
+
+    def _tabulated(self, factor: Factor, predicate: Predicate, domains: Sequence[Domain]) -> Rows:
+        """DuckDB gives a predicate its meaning, so it makes the table for any engine."""
+        predicate, catalog = Predicate(true_division(predicate.condition)), self.catalog
+        with ExitStack() as stack:
+            if catalog.engine.dialect is not DUCKDB:
+                catalog = LiveCatalog(stack.enter_context(Scratch(engine_for(None))))
+            rows = _run(catalog.engine, _satisfying(catalog, predicate, domains, True), factor)
+        return Rows((), np.array(sorted(rows), np.int32).reshape(len(rows), len(domains) + 1)[:, 1:])
+
+    def _portable(self, factor: Factor, predicate: Predicate, domains: Sequence[Domain]) -> Predicate:
+        for domain in domains:
+            if domain not in self._types:
+                labels = select({"label": column("label")}, self.catalog.states(domain))
+                (self._types[domain],) = self.catalog.engine.describe(labels, "reading states").values()
+        types = {name: self._types[domain] for name, domain in zip(predicate.variables, domains)}
+        return Predicate(portable(predicate.condition, types, "BOOLEAN", f"the predicate {factor}"))
+
+
+def _on_states(predicate: Predicate) -> Expr:
+    return applied(predicate, {name: column("label", f"s{i}") for i, name in enumerate(predicate.variables)})
+
+
+def _satisfying(catalog: Catalog, predicate: Predicate, domains: Sequence[Domain], coded: bool) -> Expr:
+    """A row for each combination of states that satisfies the predicate, with their codes if `coded`."""
+    joins = [join(catalog.states(domain), f"s{i}", []) for i, domain in enumerate(domains)]
+    codes = {f"c{i}": column("code", f"s{i}") for i in range(len(domains))} if coded else {}
+    one = {"one": literal(1)}
+    return select(one | codes, select(one), joins=joins, where=[_on_states(predicate)])
+
+
+def _run(engine: Engine, query: Expr, factor: Factor) -> list[tuple[Any, ...]]:
+    try:
+        return engine.run(query, str(factor))
+    except EngineError as error:
+        reason = str(error.__cause__).splitlines()[0]
+        raise InputError(f"cannot evaluate the predicate {factor}: {reason}") from None

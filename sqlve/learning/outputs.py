@@ -7,7 +7,18 @@ from functools import cached_property
 from sqlglot import exp
 
 from sqlve.compiler.numbers import TIE
-from sqlve.compiler.syntax import Expr, Name, call, column, columns, distinct_names, fill, literal, select
+from sqlve.compiler.syntax import (
+    FENCED,
+    Expr,
+    Name,
+    call,
+    column,
+    columns,
+    distinct_names,
+    fill,
+    literal,
+    select,
+)
 from sqlve.model import State
 from sqlve.model.variable import state_text
 
@@ -43,6 +54,7 @@ class Outputs:
     def finished(self, answers: Expr, carried: Sequence[str]) -> exp.Select:
         """Give each row its status, and a row that is not ok nothing else."""
         cells, topped = columns(self.answers, "t"), select({}, answers)
+        topped.set(FENCED, True)
         for variable, states in self.targets.items():
             shares, top = columns(self.shares(variable), "t").values(), f"top{variable}"
             greatest = call("GREATEST", *shares, literal(0.0))

@@ -35,6 +35,8 @@ from sqlve.learning.outputs import STATUSES, Outputs
 from sqlve.learning.records import Records, mapped
 from sqlve.model import Model, State
 from sqlve.model.evidence import Evidence, observations
+from sqlve.model.model import check_model
+from sqlve.model.variable import plain
 from sqlve.planning.steps import Op
 from sqlve.planning.unrolling import Overgrown
 
@@ -91,6 +93,20 @@ def score(
         return Scoring(scratch, exposed, model, source, targets, keep, **options).run()
 
 
+def _completed(model: Model, complete: Any) -> tuple[str, ...]:
+    if not isinstance(complete, Iterable) and plain(complete) in (False, True):
+        return tuple(model.variables) if complete else ()
+    return model.names(complete)
+
+
+def _underestimated(coded: Expr) -> Expr:
+    """All the rows, behind a test that PostgreSQL expects one in 200 to pass.
+
+    Compiling a circuit takes it longer than scoring a million rows, and a view cannot switch that off.
+    """
+    return select({}, coded, where=[fill("t.known * 0 = 0")])
+
+
 class Scoring:
     """The arguments of `score`, checked and bound, and the statements that answer them."""
 
@@ -104,9 +120,9 @@ class Scoring:
         keep: Iterable[str] = (),
         **options: Any,
     ) -> None:
+        check_model(model)
         need_weights(model)
-        asked, complete = model.names(targets), options.get("complete", False)
-        completed = model.names((model.variables if complete else ()) if complete in (0, 1) else complete)
+        asked, completed = model.names(targets), _completed(model, options.get("complete", False))
         evidence = observations(model, options.get("evidence"))
         if not isinstance(keep, Iterable):
             raise InputError(f"keep must be a list of columns, not {keep!r}")
@@ -222,7 +238,8 @@ class Scoring:
         coded, known = batch.coded(self.records.rows, carried, script), [*carried, "known"]
         stack = Stack(most_columns(script.dialect))
         try:
-            answers = self._lanes(batch, script.dialect).answers(coded, known, stack)
+            rows = _underestimated(coded) if script.dialect.compiles_by_estimate else coded
+            answers = self._lanes(batch, script.dialect).answers(rows, known, stack)
         except Overgrown:
             answers, stack.layers = self._scripted(script, batch, coded, known), []
         query = self.outputs.finished(answers, list(carried))

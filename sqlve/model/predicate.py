@@ -20,6 +20,7 @@ class Predicate:
     def parse(cls, text: str) -> "Predicate":
         try:
             condition = sqlglot.parse_one(text, dialect="duckdb", into=exp.Condition)
+            condition.sql("duckdb", unsupported_level=sqlglot.ErrorLevel.IMMEDIATE)
         except (sqlglot.errors.SqlglotError, RecursionError) as error:
             faults = getattr(error, "errors", [])
             place = f", near {faults[0]['highlight']!r}" if faults and faults[0].get("highlight") else ""

@@ -1,4 +1,4 @@
-"""`SQLVE_ENGINES` lists what to test beside DuckDB: postgres, spark, connect, trino, dbt.
+"""`SQLVE_ENGINES` lists what to test beside DuckDB: postgres, spark, connect, trino, dbt, bigquery.
 
 Tests of the others are skipped. One that is listed and cannot start is an error.
 """
@@ -13,7 +13,7 @@ import servers
 import sqlve
 
 ASKED = set(os.environ.get("SQLVE_ENGINES", "").replace(",", " ").split())
-assert not ASKED - {"postgres", "spark", "connect", "trino", "dbt"}, f"SQLVE_ENGINES is {ASKED}"
+assert not ASKED - {"postgres", "spark", "connect", "trino", "dbt", "bigquery"}, f"SQLVE_ENGINES is {ASKED}"
 
 
 def need(*names):
@@ -60,6 +60,20 @@ def trino():
 def one_select():
     with duckdb.connect() as connection, sqlve.connect(connection) as engine:
         yield benches.SelectBench(connection, engine)
+
+
+@pytest.fixture(scope="session")
+def bigquery():
+    need("bigquery")
+    from analyzer import BigQuery
+
+    return BigQuery()
+
+
+@pytest.fixture(params=["bench", "postgres"])
+def anywhere(request):
+    """The bench on DuckDB, and then on PostgreSQL."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture
