@@ -206,6 +206,14 @@ class _Translator:
             result.set(SPELLED, "QUOTIENT")
         return _Typed(result, kind)
 
+    def bits(self, node: Expr) -> _Typed:
+        """Parsers differ on whether these operators bind tighter than others."""
+        _require(not any(isinstance(part, exp.Binary) for part in node.iter_expressions()), node)
+        left, right = (self._of_kind(node, key, "integer") for key in ("this", "expression"))
+        return _Typed(
+            type(node)(this=_widened(left, "integer"), expression=_widened(right, "integer")), "integer"
+        )
+
     def sign(self, node: Expr) -> _Typed:
         part = self._of_kind(node, "this", *_NUMBERS)
         value = operand(part.node) if part.node.is_number else _widened(part, part.kind)
@@ -299,6 +307,7 @@ _RULES: dict[type, Callable[[_Translator, Expr], _Typed]] = {
     **dict.fromkeys((exp.And, exp.Or, exp.Not), _Translator.logic),
     **dict.fromkeys((*_COMPARISONS, exp.Between), _Translator.comparison),
     **dict.fromkeys((exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod), _Translator.arithmetic),
+    **dict.fromkeys((exp.BitwiseAnd, exp.BitwiseOr), _Translator.bits),
     **dict.fromkeys((exp.Neg, exp.Abs), _Translator.sign),
     **dict.fromkeys((exp.Floor, exp.Ceil), _Translator.rounded),
     **dict.fromkeys((exp.Least, exp.Greatest), _Translator.extreme),

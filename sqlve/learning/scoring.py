@@ -1,6 +1,6 @@
 """A posterior for each row of a table."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
@@ -99,6 +99,13 @@ def _completed(model: Model, complete: Any) -> tuple[str, ...]:
     return model.names(complete)
 
 
+def _kept(keep: Any) -> list[str]:
+    names = [keep] if isinstance(keep, str) else list(keep) if isinstance(keep, Iterable) else None
+    if names is None or not all(isinstance(name, Hashable) for name in names):
+        raise InputError(f"keep must be a list of columns, not {keep!r}")
+    return names
+
+
 def _underestimated(coded: Expr) -> Expr:
     """All the rows, behind a test that PostgreSQL expects one in 200 to pass.
 
@@ -124,9 +131,7 @@ class Scoring:
         need_weights(model)
         asked, completed = model.names(targets), _completed(model, options.get("complete", False))
         evidence = observations(model, options.get("evidence"))
-        if not isinstance(keep, Iterable):
-            raise InputError(f"keep must be a list of columns, not {keep!r}")
-        keep = [keep] if isinstance(keep, str) else list(keep)
+        keep = _kept(keep)
         records = Records(source, scratch, [*model.variables, *mapped(options.get("columns")), *keep])
         self.scratch, self.records, kept = scratch, records, dict.fromkeys(map(records.find, keep))
         matched = records.match(model.variables, options.get("columns"))

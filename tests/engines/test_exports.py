@@ -160,6 +160,20 @@ def test_a_client_that_goes_on_after_an_error_gets_no_answer(connection, db):
         connection.execute(last)
 
 
+@pytest.mark.parametrize("source", ["changing", sqlve.sql("SELECT * FROM changing")])
+def test_a_script_reads_each_source_once(anywhere, source):
+    """The view gives other keys and other weights each time that it is read."""
+    run = anywhere.connection.execute
+    run("CREATE SEQUENCE IF NOT EXISTS readings")
+    run("DROP VIEW IF EXISTS changing")
+    run(
+        "CREATE VIEW changing AS WITH reading AS MATERIALIZED (SELECT nextval('readings') AS n)"
+        " SELECT n + b AS a, b, (1 + 8 * b) * (n + 1)::FLOAT8 AS p FROM reading, (VALUES (0), (1)) AS t(b)"
+    )
+    model = Model([Factor.weights(source, ["a", "b"]), Factor.allowed(source, ["a"])])
+    assert anywhere.script(model, "query", ["b"]) == [(0, close(0.1)), (1, close(0.9))]
+
+
 def test_the_line_breaks_of_a_users_query_are_kept(connection, db):
     model = Model([Factor.allowed(sqlve.sql("SELECT 'a\n b' AS x -- a comment"), ["x"])])
     plan = sqlve.explain(model, "solutions", engine=db)

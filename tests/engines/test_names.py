@@ -1,6 +1,7 @@
 """No name of the user's, and no setting of their session, changes an answer."""
 
 import re
+from itertools import pairwise
 
 import pyarrow as pa
 import pytest
@@ -36,7 +37,7 @@ def ask(bench, verb, names):
     store(bench.connection, "named_pairs", pa.table(columns))
     factors = [
         make("named_pairs" if at == 1 else columns, {one: "x", other: "y"}, value="w")
-        for at, (one, other) in enumerate(zip(names, names[1:]))
+        for at, (one, other) in enumerate(pairwise(names))
     ]
     model = Model([*factors, Factor.where(f'"{names[0]}" <> "{names[1]}"')])
     args = VERBS[verb](names)
