@@ -13,6 +13,7 @@ from sqlve.model import Model
 _LITERALS = re.compile(r"(?:\s*+-?\d{1,18}+(?!\S))*+\s*+", re.ASCII)
 _HARD = re.compile(r"^[ \t]*+h\s", re.MULTILINE)
 _WEIGHTS_IN_WCNF = "weights on literals need the header 'p cnf'; WCNF has costs on clauses"
+_SHOW, _INDEPENDENT = "c p show", "c ind"
 _UNSUPPORTED = {"x": "XOR clauses", "a": "quantifiers", "e": "quantifiers", "vp": "'vp' projections"}
 
 
@@ -34,7 +35,9 @@ class _Reader:
         self._variables = 0
         self._clauses = Clauses()
         self._weights = LiteralWeights()
-        self._shown: dict[int, int] | None = None
+        self._promised = 0
+        # The line that names each variable of a projection, for each way to spell one.
+        self._projections: dict[str, dict[int, int]] = {}
         # A clause may run over several lines.
         self._open: list[int] | None = None
         self._cost: int | None = None
@@ -80,7 +83,7 @@ class _Reader:
         self._has_header, self._has_costs = True, words[1] == "wcnf"
         self._variables = integer(words[2], "the number of variables")
         check_variables(self._variables)
-        integer(words[3], "the number of clauses")  # Published files get it wrong, so it is not enforced.
+        self._promised = integer(words[3], "the number of clauses")
         self._top = integer(words[4], "the cost of a hard clause") if words[4:] else None
 
     def _comment(self, words: list[str], number: int) -> None:
@@ -89,11 +92,15 @@ class _Reader:
         elif words[:2] == ["c", "weights"] and words[2:] and words[2][0] in "+-.0123456789":
             self._weights.add(MINIC2D, words[2:], number)
         elif words[:3] == ["c", "p", "show"]:
-            if words[-1] != "0":
-                raise InputError("'c p show' must end with 0; the file may be cut off")
-            if self._shown is None:
-                self._shown = {}
-            self._shown.update((integer(word, "a variable to show", 1), number) for word in words[3:-1])
+            self._project(_SHOW, words[3:], number)
+        elif words[:2] == ["c", "ind"] and words[2:] and words[2].isdigit():
+            self._project(_INDEPENDENT, words[2:], number)
+
+    def _project(self, spelling: str, words: list[str], number: int) -> None:
+        if words[-1:] != ["0"]:
+            raise InputError(f"{spelling!r} must end with 0; the file may be cut off")
+        variables = [integer(word, "a variable to show", 1) for word in words[:-1]]
+        self._projections.setdefault(spelling, {}).update(dict.fromkeys(variables, number))
 
     def _clause_words(self, words: list[str], plain: bool) -> None:
         """`plain` says that all the words are known to be integers."""
@@ -124,10 +131,15 @@ class _Reader:
             raise Malformed(1, "the file has no header and no clauses")
         if self._has_costs and self._weights.line:
             raise Malformed(self._weights.line, _WEIGHTS_IN_WCNF)
-        for variable, line in (self._shown or {}).items():
+        # Published files with Cachet's weights are known to promise too many clauses.
+        if self._clauses.count < self._promised and self._weights.spelling != CACHET:
+            cause = f"the header promises {self._promised} clauses, but there are {self._clauses.count}"
+            raise Malformed(self._last_clause_line, f"{cause}; the file may be cut off")
+        shown = self._projections.get(_SHOW, self._projections.get(_INDEPENDENT))
+        for variable, line in (shown or {}).items():
             if variable > self._variables:
                 raise Malformed(line, undeclared(variable, self._variables))
         for variable, false, true in self._weights.pairs(self._variables):
             self._clauses.weigh(variable, false, true)
         domains = dict.fromkeys(map(str, range(1, self._variables + 1)), BOOLEAN)
-        return Model(self._clauses.factors, domains, None if self._shown is None else map(str, self._shown))
+        return Model(self._clauses.factors, domains, None if shown is None else map(str, shown))

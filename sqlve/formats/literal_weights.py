@@ -16,16 +16,16 @@ class LiteralWeights:
     """`line` is the last line with weights. A literal without one weighs 1 minus its negation."""
 
     def __init__(self) -> None:
-        self._spelling: str | None = None
+        self.spelling: str | None = None
         self._given: dict[int, tuple[float, int]] = {}
         self._rest: dict[int, float] = {}
         self.line = 0
 
     def add(self, spelling: str, words: list[str], line: int) -> None:
         """Take the words that follow `spelling` on a line."""
-        if self._spelling not in (None, spelling):
-            raise InputError(f"weights are given both as {self._spelling!r} and as {spelling!r}; keep one")
-        self._spelling, self.line = spelling, line
+        if self.spelling not in (None, spelling):
+            raise InputError(f"weights are given both as {self.spelling!r} and as {spelling!r}; keep one")
+        self.spelling, self.line = spelling, line
         if spelling == MINIC2D:
             for word in words:
                 variable, negative = divmod(len(self._given), 2)
@@ -56,7 +56,7 @@ class LiteralWeights:
 
     def pairs(self, variables: int) -> Iterator[tuple[int, float, float]]:
         """Each variable that has weights other than 1, with its weights when false and when true."""
-        if self._spelling == MINIC2D and len(self._given) != 2 * variables:
+        if self.spelling == MINIC2D and len(self._given) != 2 * variables:
             cause = f"{variables} variables need {2 * variables} weights, not {len(self._given)}"
             raise Malformed(self.line, cause)
         weights = self._rest | {literal: value for literal, (value, _) in self._given.items()}
@@ -65,7 +65,7 @@ class LiteralWeights:
                 raise Malformed(line, undeclared(literal, variables))
             if weights[-literal] < 0:
                 raise Malformed(line, f"literal {literal} weighs over 1, and {-literal} has no weight")
-        unlisted = 0.5 if self._spelling == CACHET else 1.0
+        unlisted = 0.5 if self.spelling == CACHET else 1.0
         for variable in range(1, variables + 1):
             false, true = weights.get(-variable, unlisted), weights.get(variable, unlisted)
             if not false == true == 1:

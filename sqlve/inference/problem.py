@@ -15,6 +15,7 @@ from sqlve.inference.execution import LiveRun
 from sqlve.model import Kind, Model, Rows
 from sqlve.model.evidence import Observation
 from sqlve.planning.decomposition import Decomposition
+from sqlve.planning.definitions import defined_by
 from sqlve.planning.network import Network
 from sqlve.planning.orders import Restarts
 from sqlve.planning.search import Elimination
@@ -131,6 +132,7 @@ def simplified(
     evidence: Sequence[Observation],
     factors: Iterable[int] | None = None,
     propagate: bool = True,
+    chooses_order: bool = False,
 ) -> tuple[Elimination, Arithmetic]:
     model, tuning = binding.model, binding.engine.tuning
     network = binding.network(evidence, factors)
@@ -138,6 +140,8 @@ def simplified(
     projects = task.outer is not None and task.inner_op is Op.MAX
     for leaf in network.leaves:
         leaf.weighted &= task.weighted and not (projects and not outer.issuperset(leaf.variables))
+    if projects and chooses_order:  # a user's order was made for the projection as it is
+        outer |= defined_by(outer, network)
     if task.needed is not None:
         prune_barren(network, set(model.positions(task.needed)))
     arithmetic = task.arithmetic or _cost_arithmetic(network)
@@ -162,7 +166,8 @@ def pose(
     order: Order,
     factors: Iterable[int] | None = None,
 ) -> Problem:
-    elimination, arithmetic = simplified(binding, task, evidence, factors)
+    chooses_order = isinstance(order, str | Restarts)
+    elimination, arithmetic = simplified(binding, task, evidence, factors, chooses_order=chooses_order)
     chosen, root = ordered(binding.model, guarded(binding, elimination, arithmetic, order), task, order)
     add_semi_joins(root, elimination.network, elimination.tuning)
     return Problem(

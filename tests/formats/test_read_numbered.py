@@ -49,17 +49,28 @@ def test_faults_in_evidence_and_queries(tmp_path):
     [
         ("2 0 -2 0 1 3 0", 0),
         ("0", 0),
-        ("", 8),
         ("1 -1 0", 8),
         ("1 1 2 0", 6),
         ("1\n2 0 -3\n0", 3),
-        ("c ind 1 0\nc weights are not given\n1 0\n%\n0\n", 4),
+        ("c ind is no list here\nc weights are not given\n1 0\n%\n0\n", 4),
     ],
 )
 def test_degenerate_cnf(tmp_path, clauses, count):
     model = load(tmp_path, "a.dimacs", f"p cnf 3 1\n{clauses}")
     assert len(meaning(model)) == count
     assert model.over is None
+
+
+def test_a_file_with_fewer_clauses_than_promised_is_cut_off(tmp_path):
+    assert "promises 2 clauses, but there are 1" in refusal(tmp_path, "a.cnf", "p cnf 3 2\n1 2 0\n")
+    assert "cut off" in refusal(tmp_path, "a.wcnf", "p wcnf 3 2 9\n1 2 0\n")
+    assert meaning(load(tmp_path, "a.cnf", "p cnf 1 2\nw 1 0.25\n1 0\n")) == {(T,): 0.25}
+
+
+def test_an_independent_support_is_a_projection_unless_one_is_shown(tmp_path):
+    assert load(tmp_path, "a.cnf", "c ind 1 0\np cnf 3 0\nc ind 3 0").over == ("1", "3")
+    assert load(tmp_path, "a.cnf", "p cnf 3 0\nc p show 2 0\nc ind 3 0").over == ("2",)
+    assert "cut off" in refusal(tmp_path, "a.cnf", "p cnf 3 0\nc ind 1 2")
 
 
 def test_a_clause_is_one_row_with_a_name(tmp_path):
