@@ -135,3 +135,8 @@ def test_other_exports(cli, described):
     assert "CREATE" not in cli("sql", "m.bif", "wet", "--select", "--dialect", "postgres")
     written = cli("sql", "m.bif", "wet", "--dbt", "models", "--name", "wetness").split()
     assert Path("models/wetness.sql") in map(Path, written) and all(Path(p).exists() for p in written)
+
+
+def test_check_reports_two_conditional_tables_for_one_child(weather):
+    (problem,) = sqlve.check(sqlve.Model([*weather.factors, weather.factors[0]]))
+    assert problem.startswith("rain has two conditional tables")

@@ -1,11 +1,13 @@
 """How the engine reads and writes a CSV file. Its delimiter and line ends are left to DuckDB's reader."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 
 from sqlglot import exp
 
-from sqlve.compiler.syntax import Columns, Expr, Name, call, cast, column, equal, fill, literal, select
+from sqlve.compiler.file_scans import FILE_COLUMN, partition_cell, reader
+from sqlve.compiler.syntax import Columns, Expr, Name, any_of, call, cast, column, fill, literal, select
 
 MOST_PLACES = 14  # a number with more was printed from a double
 TITLE_LINES = 50
@@ -14,34 +16,81 @@ MARKS = {",": ".", " %": "%", "%": "e-2"}  # how a number is respelled for a cas
 _FORMULA = "^[=+@\t\r-]"
 _THOUSANDS = "^[+-]?[1-9][0-9]{0,2}[%s][0-9]{3}$"
 _PLAIN_NUMBER = "^[+-]?[0-9]+([.][0-9]+)?$"
+_TOTAL = r"(?i)\b(sub)?total|^(totaal|gesamt|(sum|summe|all|overall)\W*$)"
+_SURPLUS = Name("sqlve surplus")
+_OPTIONS: dict[str, str | int] = {"header": True, "all_varchar": True, "quote": '"', "comment": ""}
+# With this `new_line`, each CR and each LF ends a line. With CR LF, a lone CR would take a letter with it.
+_LENIENT: dict[str, str | int] = {"strict_mode": False, "new_line": r"\n"}
 
 
-def _reader(path: str, **options: Expr | str | int) -> Expr:
-    given = [
-        equal(exp.Var(this=name), value if isinstance(value, exp.Expr) else literal(value))
-        for name, value in options.items()
-    ]
-    return exp.Table(this=call("read_csv", literal(path), *given))
-
-
-def read_csv(path: str, skip: int = 0) -> Expr:
+def read_csv(globs: Sequence[str], skip: int = 0, **options: Expr | str | int) -> Expr:
     """Every column is text, so that labels such as 01067 are never retyped.
 
-    Left to itself, DuckDB may take the first rows for a title, `#` for a comment, and `'` for a quote.
+    Left to itself, DuckDB may take the first rows for a title, `#` for a comment, and `'` for a quote,
+    and lets a folder `p=1` replace a column.
     """
-    return _reader(path, header=True, all_varchar=True, skip=skip, quote='"', comment="")
+    return reader("read_csv", globs, **_OPTIONS, skip=skip, hive_partitioning=False, **options)
 
 
-def _lines(path: str) -> Expr:
-    one_column = fill("{'line': 'VARCHAR'}")
-    return _reader(
-        path, columns=one_column, delim="", quote="", header=False, auto_detect=False, strict_mode=False
+def sniff_edited(path: str, skip: int) -> Expr:
+    """The delimiter and the column names of a file for `read_edited`."""
+    found = reader("sniff_csv", [path], **_OPTIONS, skip=skip, ignore_errors=True, **_LENIENT)
+    return select({"delimiter": column("Delimiter", "t"), "columns": column("Columns", "t")}, found)
+
+
+def read_edited(globs: Sequence[str], skip: int, delimiter: str, names: Sequence[str]) -> Expr:
+    """Files with lines of spaces or mixed line ends, which only DuckDB's lenient reader takes.
+
+    That would also pad a short row, cut a long one and read on after an open quote, so those fail here.
+    """
+    text = literal("VARCHAR")
+    types = [exp.PropertyEQ(this=literal(name), expression=text) for name in (*names, _SURPLUS)]
+    rows = read_csv(
+        globs,
+        skip,
+        delim=delimiter,
+        columns=exp.Struct(expressions=types),
+        filename=FILE_COLUMN,
+        auto_detect=False,
+        null_padding=True,
+        parallel=False,
+        escape='"',
+        nullstr="\n",  # so that only a cell that is not there is NULL
+        **_LENIENT,
+    )
+    cells = [column(Name(name), "t") for name in (*names, _SURPLUS)]
+    is_whole = fill(
+        """CASE
+            WHEN TRIM(:cells, ' ' || CHR(9)) = '' THEN FALSE
+            WHEN :last IS NOT NULL AND :surplus IS NULL AND NOT CONTAINS(:cells, CHR(10)) THEN TRUE
+            ELSE ERROR(:message || :line)
+        END""",
+        cells=call("CONCAT", *cells),
+        last=cells[-2],
+        surplus=cells[-1],
+        message=f"it has rows without the {len(names)} cells of its header, such as ",
+        line=call("CONCAT_WS", literal(delimiter), *cells),
+    )
+    return select({}, rows, where=[is_whole])
+
+
+def _lines(path: str, is_edited: bool = False) -> Expr:
+    return reader(
+        "read_csv",
+        [path],
+        columns=fill("{'line': 'VARCHAR'}"),
+        delim="",
+        quote="",
+        header=False,
+        auto_detect=False,
+        hive_partitioning=False,
+        **(_LENIENT if is_edited else {"strict_mode": False}),
     )
 
 
-def first_lines(path: str) -> exp.Select:
+def first_lines(path: str, is_edited: bool) -> exp.Select:
     """The lines among which the header is, uncut."""
-    return select({}, _lines(path), limit=TITLE_LINES)
+    return select({}, _lines(path, is_edited), limit=TITLE_LINES)
 
 
 def odd_line(path: str, skip: int, delimiter: str, count: int) -> Expr:
@@ -58,13 +107,48 @@ def odd_line(path: str, skip: int, delimiter: str, count: int) -> Expr:
     )
 
 
-def tidy(reader: Expr, names: Iterable[str]) -> exp.Select:
+def tidy(rows: Expr, names: Iterable[str], partitions: Iterable[str]) -> exp.Select:
     """The cells without the spaces around them, and the rows that are not empty."""
     cells: Columns = {
         Name(name): fill("NULLIF(TRIM(:cell), '')", cell=column(Name(name), "t")) for name in names
     }
     filled = fill(":any IS NOT NULL", any=call("COALESCE", *(column(name, "t") for name in cells)))
-    return select({}, select(cells, reader), where=[filled])
+    folders: Columns = {Name(key): partition_cell(key) for key in partitions}
+    return select({}, select({**cells, **folders}, rows), where=[filled])
+
+
+def united(parts: Sequence[Expr]) -> Expr:
+    """The rows of files whose columns may differ. A column that a file lacks is NULL."""
+    return reduce(
+        lambda rows, more: exp.Union(this=rows, expression=more, distinct=False, by_name=True), parts
+    )
+
+
+def totals(value: Expr, labels: Sequence[Expr], rows: Expr, position: Expr) -> Expr:
+    """The label of a last row that says it is a total, if it holds the sum of the rows that do not.
+
+    A glob has such a row in each file, and a sheet may have subtotals too. The sums may be rounded.
+    """
+    named = [fill("CASE WHEN REGEXP_MATCHES(:c, :total) THEN :c END", c=c, total=_TOTAL) for c in labels]
+    marked = select({"label": call("COALESCE", *named), "v": value, "place": position}, rows)
+    return fill(
+        """SELECT label FROM (
+            SELECT ARG_MAX_NULL(label, place) AS label, ARG_MAX(v, place) AS last,
+                SUM(v) FILTER (label IS NOT NULL) AS marked, SUM(v) FILTER (label IS NULL) AS others,
+                COUNT(*) - COUNT(label) AS n
+            FROM :marked AS t
+        ) AS t
+        WHERE label IS NOT NULL AND n > 1
+            AND LEAST(ABS(last - others), ABS(marked - others)) < 0.02 * ABS(others)""",
+        marked=marked,
+    )
+
+
+def last_is_total(labels: Sequence[Expr], rows: Expr, position: Expr) -> Expr:
+    """A quick test that spares most files the query for `totals`."""
+    last = fill(":position = (SELECT MAX(:position) FROM :rows AS t)", position=position, rows=rows)
+    named = any_of([fill("REGEXP_MATCHES(:c, :total)", c=c, total=_TOTAL) for c in labels])
+    return select({"one": literal(1)}, rows, where=[last, named])
 
 
 def number(text: Expr, places: int | None, replacements: Mapping[str, str] | None = None) -> Expr:
@@ -92,6 +176,7 @@ def spellings(text: Expr, rows: Expr) -> Expr:
     kind = fill(
         """CASE
             WHEN :number IS NULL THEN 'other'
+            WHEN :number = 0 AND REGEXP_MATCHES(:text, '^[^eE]*[1-9]') THEN 'tiny'
             WHEN REGEXP_MATCHES(:text, :comma) THEN 'maybe_comma'
             WHEN REGEXP_MATCHES(:text, :point) THEN 'maybe_point'
             WHEN CONTAINS(:text, ',') THEN 'comma'

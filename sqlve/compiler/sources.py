@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from sqlve.compiler.csv_files import read_csv
+from sqlve.compiler.file_scans import as_glob, read_parquet, reader
 from sqlve.compiler.syntax import (
     NEARLY_UNIQUE,
     Expr,
@@ -48,12 +49,10 @@ def scan(stored: Stored) -> Expr:
         return named_table(stored.text)
     if stored.kind == "sql":
         return exp.Var(this=f"\n{stored.text}\n")  # the line break ends any comment
+    pattern = as_glob(stored.text)
     if stored.kind == "duckdb":
-        named = equal(exp.Var(this="table_name"), literal(stored.table))
-        return exp.Table(this=call("read_duckdb", literal(stored.text), named))
-    if stored.kind == "parquet":
-        return exp.Table(this=call("read_parquet", literal(stored.text)))
-    return read_csv(stored.text)
+        return reader("read_duckdb", [pattern], table_name=stored.table, hive_partitioning=False)
+    return read_parquet(pattern) if stored.kind == "parquet" else read_csv([pattern])
 
 
 @dataclass
@@ -78,7 +77,7 @@ class Source(Bound):
     declared: tuple[bool, ...] = ()
     distinct: tuple[int, ...] = ()
     scanned: Expr | None = None
-    """How a script selects the rows, if that took a look at the file."""
+    """How a script selects the rows of a table that is not in memory."""
 
     def on(self, factor: Factor, domains: tuple[Domain, ...], declared: tuple[bool, ...]) -> "Source":
         """The same table, for variables with these domains."""

@@ -6,31 +6,39 @@ from decimal import Decimal
 from typing import Any
 
 from sqlve.compiler.catalog import Catalog
-from sqlve.compiler.labels import LabelColumn, family_of
 from sqlve.compiler.script import with_labels
-from sqlve.compiler.sources import Check, Source, scan
-from sqlve.compiler.syntax import Expr, Name, cast, column, columns, fill, select
+from sqlve.compiler.sources import Check, Source
+from sqlve.compiler.syntax import Expr, columns, fill, select
 from sqlve.engines import Scratch
-from sqlve.errors import EngineError, InputError, unknown
-from sqlve.inference.csv_tables import CsvTable
+from sqlve.errors import InputError
+from sqlve.inference.opening import open_table
+from sqlve.inference.user_tables import FrameTable, UserTable, alike
 from sqlve.model import Factor, Kind, Rows, Stored
 from sqlve.model.faults import EXAMPLES
 from sqlve.planning.network import Domain
 
 
 class LiveCatalog(Catalog):
-    """The catalog of one call, so that nothing it learns can go stale."""
+    """The catalog of one call, so that nothing it learns can go stale.
 
-    def __init__(self, scratch: Scratch) -> None:
+    `factors` tell which columns of each table are needed; without them, a table is copied whole.
+    If `copies_all`, no table of the user's is read again once its factors have their `source`.
+    """
+
+    def __init__(self, scratch: Scratch, factors: Iterable[Factor] = (), copies_all: bool = False) -> None:
         super().__init__()
         self.scratch, self.engine = scratch, scratch.engine
-        self._opened: dict[object, tuple[Expr, dict[str, str]]] = {}
+        self._copies_all = copies_all
+        self._needed: dict[object, list[str]] = {}
+        for factor in factors:
+            if isinstance(factor.source, Stored):
+                self._needed.setdefault(factor.source, []).extend(_column_names(factor))
+        self._tables: dict[object, UserTable] = {}
         self._profiled: dict[object, Source] = {}
         self._held: dict[str, Expr] = {}
-        self._csv: dict[object, CsvTable] = {}
 
     def raw(self, source: Source) -> Expr:
-        return self._opened[source.factor.source][0]
+        return self._table(source.factor).rows
 
     def hold(self, query: Expr, name: str, small: bool) -> Expr:
         """Factors that read one table for different variables often need the very same rows."""
@@ -46,26 +54,24 @@ class LiveCatalog(Catalog):
     def coded(self, domain: Domain) -> bool:
         return domain.coded
 
-    def open(self, origin: Stored | Rows, owner: Factor) -> tuple[Expr, dict[str, str]]:
-        """A source as something to select from, and the type of each of its columns."""
-        if origin not in self._opened:
-            if isinstance(origin, Stored) and origin.kind in ("table", "sql"):
-                self.scratch.pin()
-            if isinstance(origin, Stored) and origin.kind == "csv":
-                self._csv[origin] = CsvTable(self.engine, origin.text, [*owner.columns, owner.value or ""])
-            csv = self._csv.get(origin)
-            try:
-                raw = scan(origin) if isinstance(origin, Stored) else self.scratch.upload(with_labels(origin))
-                if isinstance(origin, Stored) and origin.kind in ("csv", "sql"):
-                    # Text is slow to parse, and a query may not give the same rows twice.
-                    raw = self.scratch.create(csv.rows if csv else select({}, raw), f"reading {origin}")
-                self._opened[origin] = raw, self.engine.describe(select({}, raw), f"reading {origin}")
-            except EngineError as error:
-                if csv:
-                    raise csv.unreadable(error) from None
-                reason = str(error.__cause__).split("\n\nLINE")[0]
-                raise InputError(f"cannot read the table of {owner}: {reason}") from None
-        return self._opened[origin]
+    def _table(self, factor: Factor) -> UserTable:
+        if factor.source not in self._tables:
+            self._tables[factor.source] = self._open(factor)
+        return self._tables[factor.source]
+
+    def _open(self, factor: Factor) -> UserTable:
+        origin, title = factor.source, f"the table of {factor}"
+        if isinstance(origin, Rows):
+            data = with_labels(origin)
+            return FrameTable(self.scratch, self.scratch.upload(data), title, {name: name for name in data})
+        assert isinstance(origin, Stored)
+        needed = self._needed.get(origin)
+        table = open_table(self.scratch, origin, needed or _column_names(factor), title)
+        if self._copies_all or not table.can_be_reread:
+            table.copy(
+                table.types if needed is None else [c for name in needed for c in alike(name, table.types)]
+            )
+        return table
 
     def source(self, factor: Factor) -> Source:
         """A factor's table, with its rows checked. A table that serves many factors is scanned once."""
@@ -88,39 +94,19 @@ class LiveCatalog(Catalog):
             if rows := self.engine.run(select({}, check.query, limit=EXAMPLES), f"checking {source.factor}"):
                 raise check.fault.error(source.factor, check.names, rows)
 
-    def _column(self, factor: Factor, name: str) -> tuple[Expr, str]:
-        assert isinstance(factor.source, Stored | Rows)
-        _, types = self.open(factor.source, factor)
-        matches = (
-            [name] if name in types else [found for found in types if found.casefold() == name.casefold()]
-        )
-        if len(matches) != 1:
-            raise unknown("column", name, types, f"the table of {factor}")
-        return column(Name(matches[0]), "t"), types[matches[0]]
-
     def _columns(self, factor: Factor) -> Source:
-        in_memory = isinstance(factor.source, Rows)
+        table, in_memory = self._table(factor), isinstance(factor.source, Rows)
         names = [f"c{index}" for index in range(len(factor.scope))] if in_memory else factor.columns
-        found = [self._column(factor, name) for name in names]
-        keys = [LabelColumn(cell, kind, family_of(kind)).key for cell, kind in found]
-        source = Source(factor, 0, keys=tuple(keys), families=tuple(family_of(kind) for _, kind in found))
-        if csv := self._csv.get(factor.source):
-            source.scanned = csv.rows
+        labels = [table.labels(table.find(name)) for name in names]
+        keys, families = tuple(found.key for found in labels), tuple(found.family for found in labels)
+        source = Source(factor, 0, keys=keys, families=families, scanned=table.scanned)
         if factor.kind in (Kind.WEIGHTS, Kind.COSTS):
             source.value, source.decimals = self._number(factor, "v" if in_memory else factor.value or "")
         return source
 
     def _number(self, factor: Factor, name: str) -> tuple[Expr, int | None]:
-        """A value column, and its decimal places if it holds exact costs."""
-        value, kind = self._column(factor, name)
-        exact = factor.kind is Kind.COSTS
-        if csv := self._csv.get(factor.source):
-            return csv.numbers(value.name, self._opened[factor.source][0], exact)
-        if family_of(kind) not in ("number", "float"):
-            raise InputError(f"column {name!r} of {factor} holds {kind}, not numbers")
-        if not exact or family_of(kind) == "float":
-            return cast(value, "DOUBLE"), None
-        return value, int(kind.partition(",")[2].rstrip(")") or 0)
+        table = self._table(factor)
+        return table.numbers(table.find(name), exact=factor.kind is Kind.COSTS)
 
     def _states_in(self, source: Source, ends: Sequence[Any]) -> tuple[int, ...]:
         """A narrow range of integers bounds their number well enough, and saves hashing each row."""
@@ -159,6 +145,10 @@ class LiveCatalog(Catalog):
             if bad:
                 raise InputError(f"the rows of {source.factor} add up to more than a double holds")
         return source
+
+
+def _column_names(factor: Factor) -> list[str]:
+    return [name for name in (*factor.columns, factor.value, factor.default) if isinstance(name, str)]
 
 
 def _exact(value: Any, source: Source) -> Any:

@@ -1,20 +1,19 @@
 """The rows that are scored or learned from: a table, a view, a query, files or a data frame."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from sqlve.compiler.dialects import DUCKDB
-from sqlve.compiler.labels import LabelColumn, family_of
-from sqlve.compiler.sources import scan
-from sqlve.compiler.syntax import Columns, Expr, Name, cast, column, fill, literal, select, values
+from sqlve.compiler.labels import LabelColumn
+from sqlve.compiler.syntax import Expr, column, fill, literal, select, values
 from sqlve.engines import Scratch
-from sqlve.errors import EngineError, InputError, unknown
-from sqlve.inference.csv_tables import CsvTable
+from sqlve.errors import InputError, unknown
+from sqlve.inference.opening import open_table
+from sqlve.inference.user_tables import FrameTable, UserTable, alike, find_column
 from sqlve.model import State, sources
 
 OWNER = "the rows"
@@ -36,20 +35,14 @@ class Records:
         """`wanted` are names that the header of a CSV file may hold."""
         self.scratch, self.engine = scratch, scratch.engine
         self.stored = sources.stored(source)
-        self.rows: Expr
-        self._settled = False
+        self._table: UserTable
+        self._exported: Expr | None = None
         self._categories: dict[str, list[State]] = {}
         self._cells: dict[str, str] = {}
-        self._types: dict[str, str] = {}
-        self._csv: CsvTable | None = None
         if self.stored is not None:
-            if self.stored.kind in ("table", "sql"):
-                scratch.pin()
-            if self.stored.kind == "csv":
-                self._csv = CsvTable(self.engine, self.stored.text, map(str, wanted))
-            self.rows = self._scanned = self._csv.rows if self._csv else scan(self.stored)
-            self._types = self._described()
-            self.names = list(self._types)
+            names = [str(name) for name in wanted if name is not None]
+            self._table = open_table(scratch, self.stored, names, str(self))
+            self.names = list(self._table.types)
             return
         is_lazy = not isinstance(source, Mapping) and not hasattr(source, "iloc")
         self._frame = pa.table(source) if is_lazy and hasattr(source, "__arrow_c_stream__") else source
@@ -61,30 +54,20 @@ class Records:
     def __str__(self) -> str:
         return "a data frame" if self.stored is None else str(self.stored)
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """A statement that does little but read the rows can fail only because of them."""
-        try:
-            yield
-        except EngineError as error:
-            if self._csv:
-                raise self._csv.unreadable(error) from None
-            reason = str(error.__cause__).split("\n\nLINE")[0]
-            raise InputError(f"cannot read {self}: {reason}") from None
+    @property
+    def rows(self) -> Expr:
+        """Something to select from. Every statement sees the same rows in it."""
+        if self._exported is not None:
+            return self._exported
+        if self._table.is_volatile:
+            self.settle()
+        return self._table.rows
 
-    def _described(self) -> dict[str, str]:
-        with self.reading():
-            return self.engine.describe(select({}, self.rows), f"reading {self}")
+    def reading(self) -> AbstractContextManager[None]:
+        return self._table.reading()
 
     def find(self, name: object) -> str:
-        """The column of a name, in any letter case if only one has it."""
-        found = [name] if name in self.names else self._alike(str(name))
-        if len(found) != 1:
-            raise unknown("column", name, self.names, str(self))
-        return str(found[0])
-
-    def _alike(self, name: str) -> list[str]:
-        return [other for other in self.names if other.casefold() == name.casefold()]
+        return find_column(name, self.names, str(self))
 
     def match(self, variables: Iterable[str], mapping: Mapping[str, str | None] | None) -> dict[str, str]:
         """The column of each variable that has one: as mapped, or by name, or by name in another case."""
@@ -100,16 +83,15 @@ class Records:
             if name not in found and name not in mapping:
                 others.setdefault(name.casefold(), []).append(name)
         for name, *rivals in others.values():
-            alike = [other for other in self._alike(name) if other in free and other not in found]
-            if len(alike) == 1 and not rivals:
-                found[name] = alike[0]
+            candidates = [other for other in alike(name, self.names) if other in free and other not in found]
+            if len(candidates) == 1 and not rivals:
+                found[name] = candidates[0]
         return {name: found[name] for name in variables if name in found}
 
     def open(self, needed: Iterable[str], exposed: ExitStack) -> None:
         """A data frame is lent to the engine until `exposed` closes."""
         self._needed = list(dict.fromkeys(needed))
         if self.stored is not None:
-            self._cells = {name: Name(name) for name in self._needed}
             return
         found = sources.arrow_columns(self._frame, [self._keys[name] for name in self._needed], OWNER)
         self._cells = {name: f"s{index}" for index, name in enumerate(self._needed)}
@@ -120,25 +102,19 @@ class Records:
                 self._data[f"i{self._cells[name]}"] = cells.indices
                 self._categories[name] = cells.dictionary.to_pylist()
         self._data["position"] = pa.array(np.arange(size))
-        self.rows = exposed.enter_context(self.scratch.exposing(self._data))
-        types = self._described()
-        self._types = {name: types[own] for name, own in self._cells.items()}
+        rows = exposed.enter_context(self.scratch.exposing(self._data))
+        self._table = FrameTable(self.scratch, rows, str(self), self._cells)
 
     def settle(self) -> None:
         """Before rows are read twice: text is slow to parse, and a query may give other rows next time."""
-        if self.stored is not None and self.stored.kind in ("csv", "sql") and not self._settled:
-            cells: Columns = {Name(name): self.cell(name) for name in self._needed}
-            query = select(cells or {"present": literal(1)}, self.rows)
-            with self.reading():
-                self.rows = self.scratch.create(query, f"reading {self}")
-            self._settled = True
+        if not self._table.can_be_reread:
+            self._table.copy(self._needed)
 
     def cell(self, name: str) -> Expr:
-        return column(self._cells[name], "t")
+        return self._table.cell(name)
 
     def labels(self, name: str) -> LabelColumn:
-        kind = self._types[name]
-        return LabelColumn(self.cell(name), kind, family_of(kind))
+        return self._table.labels(name)
 
     def key(self, name: str) -> Expr:
         """What to group a column by. A frame's categories have numbers, which are quicker than labels."""
@@ -154,40 +130,27 @@ class Records:
 
     def number(self, name: str) -> Expr:
         """A column as doubles."""
-        if self._csv:
-            with self.reading():
-                return self._csv.numbers(name, self.rows, exact=False)[0]
-        if (read := self.labels(name)).family not in ("number", "float"):
-            raise InputError(f"column {name!r} of {self} holds {read.type}, not numbers")
-        return cast(read.cell, "DOUBLE")
+        self.settle()
+        return self._table.numbers(name, exact=False)[0]
 
     def count(self) -> int:
         if self.stored is None:
             return len(self._data["position"])
         with self.reading():
-            return int(self.engine.run(select({"n": fill("COUNT(*)")}, self.rows), "counting rows")[0][0])
+            counted = select({"n": fill("COUNT(*)")}, self._table.rows)
+            return int(self.engine.run(counted, "counting rows")[0][0])
 
     def position(self) -> Expr | None:
         """What orders the rows as they were given, if the engine can tell without sorting them."""
-        if self.stored is None:
-            return column("position", "t")
-        is_file = self.stored.kind == "parquet"
-        found = fill("(CAST(t.file_index AS BIGINT) << 40) + t.file_row_number" if is_file else "t.rowid")
-        hidden = {"file_index", "file_row_number"} if is_file else {"rowid"}
-        if self.engine.dialect is not DUCKDB or hidden & {name.casefold() for name in self._types}:
-            return None
-        try:
-            self.engine.describe(select({"position": found}, self.rows), f"reading {self}")
-        except EngineError:  # a view has no order
-            return None
-        return found
+        return column("position", "t") if self.stored is None else self._table.position
 
     def export(self) -> None:
         """From now on, read the rows as SQL that runs alone would."""
         if self.stored is not None:
-            self.rows, self._cells = self._scanned, {name: Name(name) for name in self._needed}
+            self._exported = self._table.scanned
             return
         if not 0 < self.count() <= INLINED_ROWS:
             raise InputError("SQL cannot refer to a data frame; explain score on a table or file instead")
-        types = {own: self._types[name] for name, own in self._cells.items()}
-        self.rows = values(list(self._data), zip(*(c.to_pylist() for c in self._data.values())), types)
+        cells = zip(*(cells.to_pylist() for cells in self._data.values()))
+        types = {own: self._table.types[name] for name, own in self._cells.items()}
+        self._exported = values(list(self._data), cells, types)

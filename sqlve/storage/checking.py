@@ -1,6 +1,6 @@
 """Find all the problems of a model, where a question stops at the first."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,8 +19,8 @@ from sqlve.storage.models import format_of, read
 class _Noting(LiveCatalog):
     """Notes each fault in a table's rows, and goes on."""
 
-    def __init__(self, scratch: Scratch) -> None:
-        super().__init__(scratch)
+    def __init__(self, scratch: Scratch, factors: Iterable[Factor]) -> None:
+        super().__init__(scratch, factors)
         self.problems: list[str] = []
 
     def refuse(self, source: Source, checks: Iterable[Check]) -> None:
@@ -50,7 +50,7 @@ def check(model: Model | PathLike, format: str | None = None, *, engine: Any = N
 
 def _problems(described: Description, engine: Any) -> list[str]:
     with Scratch(engine_for(engine)) as scratch:
-        catalog, readable = _Noting(scratch), []
+        catalog, readable = _Noting(scratch, described.factors), []
         problems = catalog.problems = list(described.problems)
         for factor in described.factors:
             noted = len(problems)
@@ -61,6 +61,7 @@ def _problems(described: Description, engine: Any) -> list[str]:
             except InputError as error:
                 if len(problems) == noted:  # or else it only follows from what was noted
                     problems.append(str(error))
+        problems += _repeated_children(described.factors)
         is_whole = not described.problems and len(readable) == len(described.factors)
         factors = readable if is_whole else _with_known_states(readable, described.domains)
         try:
@@ -80,6 +81,16 @@ def _problems(described: Description, engine: Any) -> list[str]:
                 except InputError as error:
                     problems.append(str(error))
     return list(dict.fromkeys(problems))
+
+
+def _repeated_children(factors: Iterable[Factor]) -> Iterator[str]:
+    """The product of two conditional tables for one child is no conditional distribution."""
+    first: dict[str, Factor] = {}
+    for factor in factors:
+        if factor.child in first:
+            yield f"{factor.child} has two conditional tables, {first[factor.child]} and {factor}; keep one"
+        elif factor.child is not None:
+            first[factor.child] = factor
 
 
 def _with_known_states(factors: Sequence[Factor], domains: Mapping[str, Any]) -> list[Factor]:

@@ -1,6 +1,5 @@
 """`model.toml`: a model described over tables, files and queries. Also the structure that `fit` takes."""
 
-import re
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -123,8 +122,8 @@ def _factor(entry: Any, folder: Path) -> Factor:
 
 
 def _located(source: str, folder: Path) -> str:
-    """Files are found from the description's own folder, whose name is not a pattern."""
+    """Files are found from the description's own folder."""
     found = stored(source)
     if found is None or found.kind == "table" or "://" in source or source.startswith("~"):
         return source
-    return str(Path(re.sub(r"[\[*?]", r"[\g<0>]", str(folder.absolute())), source))
+    return str(folder.absolute() / source)

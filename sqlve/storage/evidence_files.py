@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlve.compiler.syntax import Name, column, select
-from sqlve.engines import connect
-from sqlve.errors import EngineError, InputError
+from sqlve.compiler.syntax import select
+from sqlve.engines import Scratch, connect
+from sqlve.errors import InputError
 from sqlve.formats import uai
 from sqlve.formats.faults import Malformed
 from sqlve.formats.files import format_suffix, naming, read_text
 from sqlve.inference.csv_tables import CsvTable
+from sqlve.inference.user_tables import alike
 from sqlve.model import Model
 from sqlve.model.evidence import Spelled
 from sqlve.model.variable import state_text
@@ -47,7 +48,7 @@ def collect(findings: Iterable[Finding]) -> dict[str, Any]:
 def read_findings(path: Path, model: Model) -> list[Finding]:
     suffix = format_suffix(path)
     if suffix in (".csv", ".tsv"):
-        return list(_from_csv(path, model))
+        return _from_csv(path, model)
     if suffix != ".json":
         return [Finding(name, Spelled(state)) for name, state in uai.read_evidence(path).items()]
     with naming(path):
@@ -94,37 +95,39 @@ def _weight(name: str, text: Any) -> float:
         raise InputError(f"the likelihoods of {name} must be numbers, not {text!r}") from None
 
 
-def _from_csv(path: Path, model: Model) -> Iterator[Finding]:
+def _from_csv(path: Path, model: Model) -> list[Finding]:
     """Either a row for each finding, or one row with a column for each variable."""
-    long = ("variable", "state", "likelihood")
-    with connect() as engine:
-        table = CsvTable(engine, str(path), [*long, *model.variables])
-        folded = {name.casefold(): name for name in table.names}
-        is_long = {"variable", "state"} <= folded.keys() and "variable" not in model.variables
-        try:
-            outputs = {}
-            if is_long:
-                outputs = {name: column(Name(folded[name]), "t") for name in long[:2]}
-                if "likelihood" in folded:
-                    outputs["likelihood"] = table.numbers(folded["likelihood"], table.rows, exact=False)[0]
-            rows = engine.run(select(outputs, table.rows), table.step)
-        except EngineError as error:
-            raise table.unreadable(error) from None
-    if is_long:
-        for name, state, *likelihood in rows:
-            if state is not None:
-                yield Finding(name, Spelled(state), *likelihood)
-            elif any(weight is not None for weight in likelihood):
-                raise InputError(f"{path} has a likelihood for {name}, but no state in that row")
-        return
+    with connect() as engine, Scratch(engine) as scratch:
+        table = CsvTable(scratch, str(path), ["variable", "state", "likelihood", *model.variables])
+        table.copy(table.types)
+        if (
+            alike("variable", table.types)
+            and alike("state", table.types)
+            and "variable" not in model.variables
+        ):
+            return list(_from_rows(table))
+        return list(_from_columns(table, model))
+
+
+def _from_rows(table: CsvTable) -> Iterator[Finding]:
+    outputs = {name: table.cell(table.find(name)) for name in ("variable", "state")}
+    if alike("likelihood", table.types):
+        outputs["likelihood"], _ = table.numbers(table.find("likelihood"), exact=False)
+    for name, state, *likelihood in table.fetch(select(outputs, table.rows)):
+        if state is not None:
+            yield Finding(name, Spelled(state), *likelihood)
+        elif any(weight is not None for weight in likelihood):
+            raise InputError(f"{table.title} has a likelihood for {name}, but no state in that row")
+
+
+def _from_columns(table: CsvTable, model: Model) -> Iterator[Finding]:
+    rows = table.fetch(select({}, table.rows, limit=2))
     if len(rows) != 1:
         raise InputError(
-            f"{path} needs the columns variable and state, or one row with a column for each variable; "
-            "for an answer to each of many rows, use score"
+            f"{table.title} needs the columns variable and state, or one row with a column for each "
+            "variable; for an answer to each of many rows, use score"
         )
-    variables = {name.casefold(): name for name in model.variables}
-    for name, state in zip(table.names, rows[0]):
-        if state is not None:
-            yield Finding(
-                name if name in model.variables else variables.get(name.casefold(), name), Spelled(state)
-            )
+    for name, state in zip(table.types, rows[0]):
+        variables = alike(name, model.variables)
+        if state is not None and (variables or name not in table.partitions(())):
+            yield Finding(variables[0] if len(variables) == 1 else name, Spelled(state))

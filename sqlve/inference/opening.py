@@ -1,0 +1,51 @@
+"""Open any source that stays in the engine, so that a call sees one state of it."""
+
+from collections.abc import Iterable
+
+from sqlve.compiler import relations
+from sqlve.compiler.dialects import DUCKDB
+from sqlve.compiler.sources import scan
+from sqlve.engines import Scratch
+from sqlve.inference.csv_tables import CsvTable
+from sqlve.inference.file_tables import ParquetTable
+from sqlve.inference.user_tables import UserTable
+from sqlve.model import Stored
+
+
+def open_table(scratch: Scratch, stored: Stored, wanted: Iterable[str], title: str) -> UserTable:
+    """`wanted` are the names of columns that will be looked for."""
+    if scratch.engine.dialect is DUCKDB and stored.kind == "csv":
+        return CsvTable(scratch, stored.text, wanted)
+    if scratch.engine.dialect is DUCKDB and stored.kind == "parquet":
+        return ParquetTable(scratch, stored.text)
+    return DatabaseTable(scratch, stored, title)
+
+
+class DatabaseTable(UserTable):
+    """What the engine finds by itself. Only tables, and plain views of them, are held still by a snapshot."""
+
+    def __init__(self, scratch: Scratch, stored: Stored, title: str) -> None:
+        super().__init__(scratch, title)
+        if stored.kind in ("table", "sql"):
+            scratch.pin()
+        self.open(scan(stored))
+        if stored.kind != "table" or not relations.has_snapshots(self.engine.dialect):
+            # A saved model is never changed, only replaced by a file whose tables have other names.
+            self.is_volatile = stored.kind != "duckdb"
+        elif (found := self._definitions(self.scanned.name)) and set(found) == {None}:
+            self.position = self.row_number(self.types)
+        else:
+            self.is_volatile = not self._is_plain(self.scanned.name, set())
+
+    def _definitions(self, name: str) -> list[str | None]:
+        return [text for (text,) in self.fetch(relations.definitions(name, self.engine.dialect))]
+
+    def _is_plain(self, name: str, seen: set[str]) -> bool:
+        """Whether the name stands for a table or a plain view, whichever schema it is found in."""
+        seen.add(name)
+        found = self._definitions(name)
+        for definition in found:
+            read = set() if definition is None else relations.plainly_read(definition, self.engine.dialect)
+            if read is None or not all(self._is_plain(other, seen) for other in read - seen):
+                return False
+        return bool(found)

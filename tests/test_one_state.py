@@ -1,0 +1,70 @@
+"""A call sees one state of a source that the engine has no snapshot of."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from harness import close
+
+import sqlve
+from sqlve import Factor, Model
+from sqlve.engines import Scratch
+from sqlve.inference.binding import Binding
+from sqlve.inference.stored import LiveCatalog
+
+# Each reading has other labels than the one before.
+DRAW = "SELECT nextval('draws') AS x, 1.0 AS p FROM range(4)"
+
+
+@pytest.fixture(params=["view", "view of a view", "query"])
+def volatile(request, connection):
+    connection.execute(f"CREATE SEQUENCE draws; CREATE VIEW v AS {DRAW}; CREATE VIEW w AS SELECT * FROM v")
+    return {"view": "v", "view of a view": "w", "query": sqlve.sql(DRAW)}[request.param]
+
+
+def test_a_volatile_factor_is_read_once(volatile, db):
+    model = Model([Factor.weights(volatile, ["x"]), Factor.allowed(volatile, ["x"])])
+    found = {row["x"]: row["probability"] for row in sqlve.query(model, ["x"], engine=db)}
+    assert found == dict.fromkeys([1, 2, 3, 4], close(0.25))
+
+
+def test_volatile_rows_are_fitted_and_scored_as_they_were_first_read(volatile, db):
+    model = sqlve.fit({"x": ["hidden"]}, volatile, domains={"hidden": [0, 1]}, max_iterations=2, engine=db)
+    assert model.variables["x"].states == (1, 2, 3, 4)
+    assert [row["x"] for row in sqlve.score(model, volatile, keep=["x"], engine=db)] == [5, 6, 7, 8]
+
+
+def test_only_the_needed_columns_of_a_view_are_read(connection, db, weather):
+    connection.execute("CREATE VIEW v AS SELECT 'yes' AS wet, error('read' || range) AS other FROM range(2)")
+    assert sqlve.score(weather, "v", engine=db).totals["ok"] == 2
+    assert sqlve.check(Model([Factor.allowed("v", ["wet"])]), engine=db) == []
+
+
+@pytest.mark.parametrize(
+    ("view", "is_copied"),
+    [
+        ("SELECT x, p * 2 AS p FROM t WHERE x <> 'c'", False),
+        ("SELECT * FROM t WHERE random() < 2", True),
+        ("SELECT * FROM t USING SAMPLE 2 ROWS", True),
+        ("SELECT * FROM t LIMIT 2", True),
+        ("SELECT * FROM '{file}'", True),
+    ],
+)
+def test_a_view_is_read_in_place_only_if_its_tables_decide_its_rows(
+    connection, db, tmp_path, view, is_copied
+):
+    pq.write_table(rows := pa.table({"x": ["a", "b"], "p": [1, 3]}), file := tmp_path / "t.parquet")
+    connection.from_arrow(rows).create("t")
+    connection.execute(f"CREATE VIEW v AS {view.format(file=file)}")
+    with Scratch(db) as scratch:
+        catalog = LiveCatalog(scratch)
+        assert (catalog.raw(catalog.source(Factor.weights("v", ["x"]))).name != "v") == is_copied
+
+
+def test_a_catalog_that_copies_all_never_reads_a_file_again(db, tmp_path):
+    pq.write_table(pa.table({"x": ["a", "b"], "p": [1, 3]}), file := tmp_path / "t.parquet")
+    model = Model([factor := Factor.weights(file, ["x"])])
+    with Scratch(db) as scratch:
+        binding = Binding(model, scratch, LiveCatalog(scratch, model.factors, copies_all=True))
+        file.unlink()
+        source = binding.sources[factor]
+        assert sorted(db.run(source.read(binding.catalog.raw(source)), "reading")) == [("a", 1), ("b", 3)]
