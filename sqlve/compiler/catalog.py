@@ -122,14 +122,8 @@ class Catalog(ABC):
                 cells[variable] = column(name, "t")
             if leaf.in_place and len(network.live.get(variable, ())) in range(1, 257):
                 live = [layout.constant(variable, code) for code in network.live[variable].tolist()]
-                where.append(
-                    fill(
-                        ":c = :one" if len(live) == 1 else ":c IN (:all)",
-                        c=column(name, "t"),
-                        one=live[0],
-                        all=live,
-                    )
-                )
+                test = ":c = :one" if len(live) == 1 else ":c IN (:all)"
+                where.append(fill(test, c=column(name, "t"), one=live[0], all=live))
         outputs = layout.pack(cells)
         if numbers != UNIT:
             outputs[layout.value] = column(names[-1], "t")

@@ -79,30 +79,38 @@ class Export:
 
     def statements(self) -> list[str]:
         """Only the last one returns rows."""
-        dialect, final = self.dialect, self.answer
-        # Where the names could meet those of another script or of the user, they get a tag.
-        tag = sha256(repr([self.title, *(d.comment for d in self.needed.values())]).encode()).hexdigest()[:6]
-        prefix = "sqlve_" if dialect.temporary_schema else f"sqlve_{tag}_"
-        if not dialect.temporary:
-            final = self._stored_answer()
-        names = self._names(prefix)
+        dialect = self.dialect
+        final = self.answer if dialect.temporary else self._stored_answer()
+        names = self._names(self._prefix())
         tables = {key: table(name) for key, name in names.items()}
         stored = [found for found in self.needed.values() if found.role is not Role.VIEW]
         read_last = {key for found in (*self._views(final), final) for key in found.reads}
         left = [names[found.key] for found in stored if found.key in read_last]
-        creating = f"CREATE {'OR REPLACE ' * dialect.replaces}{'TEMPORARY ' * dialect.temporary}TABLE"
+        spent = [names[found.key] for found in stored if found.key not in read_last]
 
-        earlier = self._drops(left if dialect.replaces else [names[found.key] for found in stored])
         parts = [f"SET {name} = {value}" for name, value in dialect.settings.items()]
-        parts += _headed("\n-- Remove what an earlier run left", [] if dialect.stops_on_error else earlier)
+        if not dialect.stops_on_error:  # or a script that fails could still give the earlier answer
+            earlier = left if dialect.replaces else [names[found.key] for found in stored]
+            parts += _headed("\n-- Remove what an earlier run left", self._drops(earlier))
         for found in stored:
-            made = f"{creating} {names[found.key]} AS\n{self._query(found, self._views(found), tables)}"
-            analyzed = dialect.analyzes and found.role is not Role.CHECK
-            parts += _headed(_heading(found), [made, *([f"ANALYZE {names[found.key]}"] * analyzed)])
-        done = self._drops([names[found.key] for found in stored if found.key not in read_last])
-        parts += _headed("\n-- Clean up", done + [f"RESET {name}" for name in dialect.settings])
+            parts += _headed(_heading(found), self._making(found, tables))
+        parts += _headed("\n-- Clean up", self._drops(spent) + [f"RESET {name}" for name in dialect.settings])
         parts += _headed(_heading(final), [self._query(final, self._views(final), tables)])
         return _headed(f"{comment(self.title)}\n{GENERATED[:-1]} for {dialect.title}.", parts)
+
+    def _prefix(self) -> str:
+        """Where the names could meet those of another script, they get a tag."""
+        if self.dialect.temporary_schema:
+            return "sqlve_"
+        described = repr([self.title, *(found.comment for found in self.needed.values())])
+        return f"sqlve_{sha256(described.encode()).hexdigest()[:6]}_"
+
+    def _making(self, found: Definition, tables: Mapping[str, Expr]) -> list[str]:
+        dialect, name = self.dialect, tables[found.key].name
+        create = "CREATE OR REPLACE" if dialect.replaces else "CREATE"
+        kind = "TEMPORARY TABLE" if dialect.temporary else "TABLE"
+        made = f"{create} {kind} {name} AS\n{self._query(found, self._views(found), tables)}"
+        return [made, f"ANALYZE {name}"] if dialect.analyzes and found.role is not Role.CHECK else [made]
 
     def select(self) -> str:
         """One SELECT, with a CTE for each table."""
@@ -175,19 +183,21 @@ class Export:
     def _query(self, reader: Definition, ctes: Sequence[Definition], tables: Mapping[str, Expr]) -> str:
         def defined(name: str, query: Expr, materialized: bool) -> str:
             body = render(exp.Subquery(this=query), self.dialect, pretty=True)
-            return f"{name} AS {'MATERIALIZED ' * (materialized and self.dialect.materializes)}{body}"
+            once = materialized and self.dialect.materializes
+            return f"{name} AS MATERIALIZED {body}" if once else f"{name} AS {body}"
 
-        parts = [
-            (f"{comment(cte.comment)}\n" if cte.comment else "")
-            + defined(tables[cte.key].name, self._finished(cte, tables), cte.role is not Role.VIEW)
-            for cte in ctes
-        ]
+        parts = []
+        for cte in ctes:
+            text = defined(tables[cte.key].name, self._finished(cte, tables), cte.role is not Role.VIEW)
+            parts.append(f"{comment(cte.comment)}\n{text}" if cte.comment else text)
         query = self._finished(reader, tables)
         if parts and (own := query.args.pop("with_", None)):
             parts += [
                 defined(cte.alias, cte.this, bool(cte.args.get("materialized"))) for cte in own.expressions
             ]
-        text = ("WITH\n" + ",\n".join(parts) + "\n") * bool(parts) + render(query, self.dialect, pretty=True)
+        text = render(query, self.dialect, pretty=True)
+        if parts:
+            text = "\n".join(["WITH", ",\n".join(parts), text])
         if len(text.encode()) > self.dialect.most_bytes:
             raise TooLarge(
                 f"a statement ({reader.comment or reader.name}) has {len(text):,} characters, more than "

@@ -43,7 +43,7 @@ from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step, postorder
 
 FEW_VALUES = 8
 UNITED_AT_ONCE = 32  # Trino and BigQuery limit the parts of a statement
-_VERBS = {Op.SUM: "sum out", Op.MAX: "maximize over", Op.MIN: "minimize over"}
+_VERBS = {Op.SUM: "Sum out", Op.MAX: "Maximize over", Op.MIN: "Minimize over"}
 
 
 class Script(Catalog):
@@ -151,13 +151,6 @@ class Script(Catalog):
             answer.set("where", exp.Where(this=all_of([where.this, *passed] if where else passed)))
         return Export(self.dialect, self.title, self._defined, answer, self.doubles)
 
-    def text(self, answer: Expr) -> str:
-        """The whole script."""
-        return self.export(answer).script()
-
-    def select(self, answer: Expr) -> str:
-        return self.export(answer).select()
-
     def raw(self, source: Source) -> Expr:
         origin = source.factor.source
         if isinstance(origin, Stored):
@@ -201,21 +194,19 @@ class Script(Catalog):
 
     def _named(self, held: Expr, source: Source, suffix: str, comment: str) -> Expr:
         """Give a table the user's own column names, and read it back under those that `Source` uses."""
-        if held.name not in self._known:
-            found, factor = self._defined[held.name], source.factor
-            assert isinstance(found.query, exp.Select)
-            inner = found.query.args["from_"].this if found.query.is_star else None
-            own = inner.alias_column_names if inner else found.query.named_selects
-            wanted = [*_column_names(source), (source.value is not None and factor.value) or "value"]
-            taken = own_columns(found.query) | set(own)
-            theirs = distinct_names(wanted, taken) if len(set(wanted)) == len(wanted) else {}
+        if held.name in self._known:
+            return self._known[held.name]
+        found = self._defined[held.name]
+        found.name, found.comment = f"{_short_name(source)}_{suffix}", comment
+        cells = _outputs(found.query)
+        value = source.factor.value if source.value is not None else None
+        wanted = [*_column_names(source), value or "value"]
+        real: dict[str, str] = {}
+        if len(set(wanted)) == len(wanted):
+            theirs = distinct_names(wanted, own_columns(found.query) | cells.keys())
             real = dict(zip([*source.names, "v"], theirs.values()))
-            cells = (
-                [column(name, "t") for name in own] if inner else [c.unalias() for c in found.query.selects]
-            )
-            found.query.set("expressions", aliased({real.get(n, n): cell for n, cell in zip(own, cells)}))
-            found.name, found.comment = f"{_short_name(source)}_{suffix}", comment
-            self._known[held.name] = select({name: column(real.get(name, name), "t") for name in own}, held)
+        found.query.set("expressions", aliased({real.get(name, name): cell for name, cell in cells.items()}))
+        self._known[held.name] = select({name: column(real.get(name, name), "t") for name in cells}, held)
         return self._known[held.name]
 
     def states(self, domain: Domain) -> Expr:
@@ -267,9 +258,29 @@ class Script(Catalog):
         return False
 
 
+def _outputs(query: Expr) -> dict[str, Expr]:
+    """The cells of a SELECT by name. A star stands for the columns of rows that are written out."""
+    assert isinstance(query, exp.Select)
+    if query.is_star:
+        return columns(query.args["from_"].this.alias_column_names, "t")
+    return {cell.alias_or_name: cell.unalias() for cell in query.selects}
+
+
 def _column_names(source: Source) -> Sequence[str]:
     """A table in memory has none, so its variables name its columns."""
     return source.factor.columns if isinstance(source.factor.source, Stored) else source.factor.scope
+
+
+def _described(step: Step, network: Network) -> tuple[str, str]:
+    """The name of a step's table, and its comment."""
+    gone = network.named(step.cluster - (step.on if isinstance(step, Pick) else step.scope))
+    kept = listing(network.named(step.scope))
+    if isinstance(step, Pick):
+        return "_".join(["pick", *gone[:3]]), f"Choose {listing(gone)}, given the choices so far"
+    if not gone:
+        return "product", f"Combine the tables on {kept or 'no variables'}"
+    comment = f"{_VERBS[step.op]} {listing(gone)}"
+    return "_".join([step.op.value, *gone[:3]]), f"{comment}, leaving {kept}" if kept else comment
 
 
 def _has_doubles(domain: Domain) -> bool:
@@ -328,13 +339,9 @@ class ScriptRun(Run):
         view = self.script.view(leaf, self.layout)
         if isinstance(view, Filter):
             return view
-        assert isinstance(view.query, exp.Select)
-        outputs = {name: found.unalias() for name, found in zip(view.query.named_selects, view.query.selects)}
-        keys = {
-            self.layout.labelled[v]: outputs[self.layout.labelled[v]]
-            for v in leaf.variables
-            if v in leaf.scope
-        }
+        outputs = _outputs(view.query)
+        names = [self.layout.labelled[variable] for variable in leaf.variables if variable in leaf.scope]
+        keys = {name: outputs[name] for name in names}
         value = convert_value(outputs.get(self.layout.value, exp.Null()), view.numbers, self.numbers)
         view.query.set("expressions", select({**keys, self.layout.value: value}).expressions)
         named = [leaf.child] if leaf.child is not None else leaf.variables[:3]
@@ -351,21 +358,7 @@ class ScriptRun(Run):
             return self._views[step.inputs[0]]
         forms = [self.numbers] * len(step.inputs)
         view = lower_step(step, [self._views[need] for need in step.needs], forms, self.numbers, self.layout)
-        gone = self.network.named(step.cluster - (step.on if isinstance(step, Pick) else step.scope))
-        if isinstance(step, Pick):
-            name, comment = "pick", f"Choose {listing(gone)}, given the choices so far"
-        elif not gone:
-            name, comment = (
-                "product",
-                f"Combine the tables on {listing(self.network.named(step.scope)) or 'no variables'}",
-            )
-        else:
-            kept = listing(self.network.named(step.scope))
-            name, comment = (
-                step.op.value,
-                f"{_VERBS[step.op].capitalize()} {listing(gone)}" + (f", leaving {kept}" if kept else ""),
-            )
-        return replace(view, query=self.store(view.query, "_".join([name, *gone[:3]]), comment))
+        return replace(view, query=self.store(view.query, *_described(step, self.network)))
 
     def view(self, relation: Relation) -> View:
         return self._views[relation]

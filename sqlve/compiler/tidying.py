@@ -143,10 +143,9 @@ def _folded(outer: exp.Select, position: int) -> exp.Select:
         "this", source(relation.this if isinstance(relation, exp.Subquery) else relation, alias)
     )
     if where := inner.args.get("where"):
-        conditions = [
-            moved(where.this),
-            *([merged.args["where"].this] if "where" in _clauses(merged) else []),
-        ]
+        conditions = [moved(where.this)]
+        if outer_where := merged.args.get("where"):
+            conditions.append(outer_where.this)
         merged.set("where", exp.Where(this=all_of(conditions)))
     return merged
 

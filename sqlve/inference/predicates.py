@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from sqlve.compiler.catalog import Catalog, applied
 from sqlve.compiler.dialects import DUCKDB
@@ -100,8 +100,10 @@ class Predicates:
         if in_memory and cells <= 16 * engine.tuning.tabulate_cells:
             return self._tabulated(factor, predicate, domains)
         spelled = self._portable(factor, predicate, domains)
-        # On one variable, the table is no larger than the list of states, and it serves any export.
-        worth_listing = len(domains) == 1 or (engine.dialect is not DUCKDB and cells <= MOST_LISTED)
+        # A table serves any export. On one variable, it is no larger than the list of states.
+        worth_listing = len(domains) == 1 or cells <= (
+            TRIED_CELLS if engine.dialect is DUCKDB else MOST_LISTED
+        )
         is_portable = DUCKDB_ONLY not in spelled.condition.args
         if in_memory and worth_listing and not is_portable:
             return self._tabulated(factor, predicate, domains)
@@ -118,7 +120,10 @@ class Predicates:
             if catalog.engine.dialect is not DUCKDB:
                 catalog = LiveCatalog(stack.enter_context(Scratch(engine_for(None))))
             rows = _run(catalog.engine, _satisfying(catalog, predicate, domains, True), factor)
-        return Rows((), np.array(sorted(rows), np.int32).reshape(len(rows), len(domains) + 1)[:, 1:])
+        # By their buffers, since any other way imports pandas.
+        batches = [np.column_stack(list(map(np.from_dlpack, batch.columns))) for batch in rows.to_batches()]
+        codes = np.concatenate([np.empty((0, rows.num_columns), np.int32), *batches])
+        return Rows((), codes[np.lexsort(codes.T[::-1]), 1:])
 
     def _portable(self, factor: Factor, predicate: Predicate, domains: Sequence[Domain]) -> Predicate:
         for domain in domains:
@@ -141,9 +146,9 @@ def _satisfying(catalog: Catalog, predicate: Predicate, domains: Sequence[Domain
     return select(one | codes, select(one), joins=joins, where=[_on_states(predicate)])
 
 
-def _run(engine: Engine, query: Expr, factor: Factor) -> list[tuple[Any, ...]]:
+def _run(engine: Engine, query: Expr, factor: Factor) -> pa.Table:
     try:
-        return engine.run(query, str(factor))
+        return engine.arrow(query, str(factor))
     except EngineError as error:
         reason = str(error.__cause__).splitlines()[0]
         raise InputError(f"cannot evaluate the predicate {factor}: {reason}") from None

@@ -143,9 +143,10 @@ def test_what_engines_disagree_on_is_tabulated_or_refused(anywhere, predicate, s
             sqlve.explain(stored, "count", engine=anywhere.tuned("default")).to_sql(dialect)
 
 
-def test_large_domains_in_memory_are_tabulated_for_another_engine(postgres):
-    states = {"a": [f"É{n}" for n in range(700)], "b": [f"é{2 * n}" for n in range(700)]}
-    assert counted(postgres, in_memory("LOWER(a) = b", states)) == 350
+@pytest.mark.parametrize("size", [100, 700])
+def test_large_domains_in_memory(anywhere, size):
+    states = {"a": [f"É{n}" for n in range(size)], "b": [f"é{2 * n}" for n in range(size)]}
+    assert counted(anywhere, in_memory("LOWER(a) = b", states)) == size // 2
 
 
 @pytest.mark.parametrize(
