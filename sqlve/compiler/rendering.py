@@ -88,7 +88,7 @@ class _Rewriter:
         if not isinstance(node, exp.Expr):
             return node
         if isinstance(node, exp.Identifier):
-            return self._identifier(node, self.dialect.column_name(node.this))
+            return self._identifier(node, self.dialect.column_name(node.this) if node.quoted else node.this)
         if isinstance(node, exp.Literal):
             return self._literal(node)
         if isinstance(node, exp.Var):
@@ -141,8 +141,8 @@ class _Rewriter:
             return self._function(node)
         elif isinstance(node, _ORDERINGS) and node.this.is_string:
             node.set("this", self._collated(node.this))
-        elif node.args.get(SPELLED) in self.dialect.spellings:
-            return self._spelled(node.args[SPELLED], [node.this, node.expression])
+        elif (name := node.args.pop(SPELLED, None)) in self.dialect.spellings:
+            return self._spelled(name, [node.this, node.expression])
         return node
 
     def _fence(self, query: Expr) -> None:
