@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sqlve.cli.arguments import parse
 from sqlve.cli.signals import Stopping
 from sqlve.errors import SqlveError, TooLarge
+from sqlve.logins import redacted
 
 BROKEN_PIPE = 141  # as a shell reports a death by SIGPIPE
 OPTIONS = {"pass overwrite=True": "pass --overwrite", "or pass format=": "or read it with --model-format"}
@@ -54,7 +55,7 @@ def _report(error: BaseException) -> int:
 
 
 def _fail(message: str, code: int) -> int:
-    # A message may quote a label, which must not drive the terminal.
-    spelled = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+    # A message may quote a misplaced login, or a label, which must not drive the terminal.
+    spelled = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in redacted(message))
     print(f"sqlve: {spelled}", file=sys.stderr)
     return code

@@ -13,6 +13,8 @@ from sqlve.cli import output, questions, typed
 from sqlve.cli.output import Answer
 from sqlve.cli.progress import reporting
 from sqlve.engines import Engine
+from sqlve.engines.connecting import is_file
+from sqlve.engines.duck import FileToRead
 from sqlve.errors import InputError
 from sqlve.formats.files import format_suffix, naming
 from sqlve.model import Model
@@ -36,11 +38,12 @@ def run(arguments: Namespace) -> None:
 
 def _connect(arguments: Namespace) -> Engine:
     target = arguments.engine
-    if target and "://" not in target and target != ":memory:" and not arguments.to_table:
+    if arguments.to_table and not target:
+        raise InputError("--to-table needs --engine, since a database in memory ends with the command")
+    if target and target != ":memory:" and not arguments.to_table and is_file(target):
         if not os.path.exists(target):
             raise InputError(f"there is no database {target}")
-    elif arguments.to_table and not target:
-        raise InputError("--to-table needs --engine, since a database in memory ends with the command")
+        target = FileToRead(target)
     names = ("memory_limit", "threads", "temp_directory", "max_work", "max_disk", "scratch")
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     return sqlve.connect(target, **given)

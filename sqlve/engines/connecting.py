@@ -10,10 +10,12 @@ from sqlve.engines.driver import Driver, size_in_bytes
 from sqlve.engines.duck import Duck
 from sqlve.engines.engine import Engine
 from sqlve.errors import InputError
+from sqlve.logins import redacted
 
 MAX_WORK = 3e11
 
 _TARGETS = "give a DuckDB file or connection, a postgresql:// URL, a psycopg connection or a SparkSession"
+_KEYWORDS = r"(\w+\s*=.*\s)?(host|hostaddr|port|dbname|user|password|service|sslmode)\s*="
 _OPTIONS = {
     "duckdb": ("memory_limit", "threads", "temp_directory"),
     "postgres": ("memory_limit", "threads", "scratch"),
@@ -43,7 +45,8 @@ def connect(
     ...     engine.connection.sql("SELECT 42").fetchall()
     [(42,)]
     """
-    kind, disk = _kind(target), None if max_disk is None else size_in_bytes(max_disk, "max_disk")
+    kind, target = _recognized(target)
+    disk = None if max_disk is None else size_in_bytes(max_disk, "max_disk")
     options = {
         "memory_limit": memory_limit,
         "threads": threads,
@@ -58,8 +61,9 @@ def connect(
     try:
         engine.refuse_transaction()
         if isinstance(driver, Duck):
-            if temp_directory is not None or not driver.borrowed:
+            if temp_directory is not None or not driver.is_shared:
                 driver.spill_to(temp_directory, disk)
+                driver.rest()
             for name, setting in ("memory_limit", memory_limit), ("threads", threads):
                 if setting is not None:
                     engine.configure(name, setting)
@@ -69,18 +73,35 @@ def connect(
     return engine
 
 
-def _kind(target: Any) -> str:
+def is_file(target: str) -> bool:
+    """Whether `connect` takes the text for the path of a DuckDB database."""
+    return _recognized(target)[0] == "duckdb"
+
+
+def _recognized(target: Any) -> tuple[str, Any]:
+    """The kind of engine, and the target as its driver takes it."""
+    if not isinstance(target, str | os.PathLike):
+        return _kind_of_connection(target), target
+    text = os.fsdecode(target).strip()
+    if text.startswith(("'", '"')) and text.endswith(text[0]):  # as copied from a file of settings
+        text = text[1:-1].strip()
     if isinstance(target, str):
-        # A list of libpq's keywords is no file's name, and may hold a password.
-        if re.match(
-            r"postgres(ql)?(\+\w+)?://|\s*(host|hostaddr|port|dbname|user|password|service)\s*=", target
-        ):
-            return "postgres"
-        if scheme := re.match(r"([\w+.-]*)://", target):
-            if scheme[1] == "sc":
-                return "spark"
-            raise InputError(f"cannot connect to {scheme[1]}; {_TARGETS}")
-    if target is None or isinstance(target, str | os.PathLike | duckdb.DuckDBPyConnection):
+        # JDBC and SQLAlchemy each add to the scheme.
+        if scheme := re.match(r"(?i)(jdbc:)?postgres(ql)?(\+\w+)?://", text):
+            return "postgres", "postgresql://" + text[scheme.end() :]
+        if re.match(_KEYWORDS, text, re.DOTALL):
+            return "postgres", text
+        if text.startswith("sc://"):
+            return "spark", text
+    if scheme := re.match(r"([\w+.-]*)://", text):
+        raise InputError(f"cannot connect to {scheme[1]}; {_TARGETS}")
+    if "://" in text or redacted(text) != text:
+        raise InputError(f"the target looks like a login, but not like one that sqlve knows; {_TARGETS}")
+    return "duckdb", target
+
+
+def _kind_of_connection(target: Any) -> str:
+    if target is None or isinstance(target, duckdb.DuckDBPyConnection):
         return "duckdb"
     # By name, so that neither library is imported unless it is in use.
     classes = {(base.__module__.partition(".")[0], base.__name__) for base in type(target).__mro__}

@@ -19,7 +19,7 @@ from sqlve.errors import InputError
 from sqlve.planning.costs import Tuning
 
 FileKind: TypeAlias = Literal["CSV", "PARQUET"]
-Trouble: TypeAlias = Literal["full", "exists", "target", "other"]
+Trouble: TypeAlias = Literal["full", "exists", "target", "limit", "busy", "other"]
 
 
 class Driver(ABC):
@@ -32,6 +32,8 @@ class Driver(ABC):
     sessions: Sessions | None = None
     rereads_memory = False
     """Whether exposed rows are as quick to read again as a table's, so that they need no copy."""
+    is_private = False
+    """Whether nobody but sqlve can have used the connection."""
 
     def sql(self, tree: Expr) -> str:
         return render(tree, self.dialect)
@@ -54,7 +56,35 @@ class Driver(ABC):
         """The kind of one of the `errors`, and its message."""
 
     def in_transaction(self) -> bool:
+        """Whether the user has one open."""
         return False
+
+    def wake(self) -> None:
+        """A statement is about to run."""
+        return
+
+    def rest(self) -> None:
+        """No call is under way, so the user may have the connection, or the process may end."""
+        return
+
+    def begin_snapshot(self) -> None:
+        """Until `end_snapshot`, let statements see one state of the user's tables, if the engine can."""
+        return
+
+    def end_snapshot(self) -> None:
+        return
+
+    def has_lost_snapshot(self) -> bool:
+        """Whether a failure has ended the snapshot, and taken the scratch tables with it."""
+        return False
+
+    def alters_queries(self) -> bool:
+        """Whether the user's views and queries keep their meaning only in `create_as_user`."""
+        return False
+
+    def create_as_user(self, name: str, query: str) -> int:
+        """`create`, under the settings that the user has given the connection."""
+        return self.create(name, query, ordered=False)
 
     @abstractmethod
     def rows(self, statement: str) -> list[tuple[Any, ...]]: ...
@@ -62,7 +92,7 @@ class Driver(ABC):
     @abstractmethod
     def arrow(self, query: str) -> pa.Table: ...
 
-    def batches(self, query: str) -> Generator[pa.Table]:
+    def batches(self, query: str, for_csv: bool = False) -> Generator[pa.Table]:
         """A query's rows in parts of bounded size. There is at least one, and all have one schema."""
         yield self.arrow(query)
 
@@ -80,6 +110,10 @@ class Driver(ABC):
     def side_by_side(self) -> int:
         """How many statements are worth running at once."""
         return 1
+
+    def can_start(self) -> bool:
+        """Whether one of the `sessions` can take a statement now."""
+        return False
 
     def start(self, name: str, query: str, is_new: bool) -> Future[int]:
         """Begin to `create` or `insert` in one of the `sessions`."""
@@ -103,7 +137,7 @@ class Driver(ABC):
         """Stream rows to a file on this machine."""
         from pyarrow import csv, parquet
 
-        with closing(self.batches(query)) as batches:
+        with closing(self.batches(query, kind == "CSV")) as batches:
             first = next(batches)
             with (csv.CSVWriter if kind == "CSV" else parquet.ParquetWriter)(path, first.schema) as writer:
                 try:

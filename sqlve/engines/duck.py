@@ -1,14 +1,13 @@
 """DuckDB, in this process."""
 
+import atexit
 import os
-import secrets
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
-from functools import partial
-from typing import Any
+from contextlib import nullcontext, suppress
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -17,11 +16,15 @@ from sqlglot import exp
 from sqlve.compiler.dialects import DUCKDB
 from sqlve.compiler.syntax import literal, table
 from sqlve.engines.driver import Driver, FileKind, Trouble, size_in_bytes
+from sqlve.engines.duck_settings import MEANINGS, Settings
+from sqlve.engines.duck_snapshot import Snapshot, connections
 from sqlve.engines.sessions import SETTINGS, Sessions
 from sqlve.engines.spilling import SpillFolder
 from sqlve.engines.worker import Worker
 from sqlve.errors import InputError
 from sqlve.planning.costs import Tuning
+
+T = TypeVar("T")
 
 _TROUBLES: dict[str, Trouble] = {
     "No space left on device": "full",
@@ -34,6 +37,10 @@ _TROUBLES: dict[str, Trouble] = {
 }
 
 
+class FileToRead(str):
+    """The path of a database that is opened read-only, so that other processes can read it too."""
+
+
 class Duck(Driver):
     """Scratch tables never reach the database's file. On a borrowed connection they are temporary."""
 
@@ -44,21 +51,21 @@ class Duck(Driver):
         self.borrowed = isinstance(target, duckdb.DuckDBPyConnection)
         self.connection = target if self.borrowed else _open(target)
         self._worker = Worker(self.connection.interrupt)
-        self.sessions = None if self.borrowed else Sessions(self.connection, f"sqlve_{secrets.token_hex(6)}")
+        self.is_shared = self.borrowed or connections(self.connection) > 1
+        """Whether the database was in use before."""
+        self.is_private = target in (None, ":memory:")
+        self.sessions = None if self.borrowed else Sessions(self.connection)
         self._exposed: set[str] = set()
-        self._settings: dict[str, Any] = {}
+        self._settings = Settings(self.connection)
         self._spill: SpillFolder | None = None
+        self._snapshot: Snapshot | None = None
+        self._is_awake = False
 
     def configure(self, name: str, value: str | int) -> None:
-        before = self.setting(name)
         try:
-            self.rows(f"SET {name} = {self.sql(literal(value))}")
+            self._settings.change(name, value)
         except duckdb.Error as error:
             raise InputError(f"{name} cannot be {value!r}: {error}") from None
-        self._settings.setdefault(name, before)
-
-    def setting(self, name: str) -> Any:
-        return self.rows(f"SELECT current_setting({self.sql(literal(name))})")[0][0]
 
     def spill_to(self, folder: str | os.PathLike[str] | None, max_disk: float | None) -> None:
         """Spill into a private folder, because DuckDB's own choice is the working directory."""
@@ -68,32 +75,78 @@ class Duck(Driver):
         self.configure("max_temp_directory_size", f"{room:.0f} bytes")
 
     def free_disk(self) -> float:
-        return 0.8 * shutil.disk_usage(self._spill.path if self._spill else tempfile.gettempdir()).free
+        folder = self._spill.path.parent if self._spill else tempfile.gettempdir()
+        return 0.8 * shutil.disk_usage(folder).free
 
     def memory(self) -> float:
-        limit = self.setting("memory_limit")
+        limit = self._settings["memory_limit"]
         return size_in_bytes(limit, "memory_limit") if limit[0].isdigit() else float("inf")
 
     def diagnose(self, error: Exception) -> tuple[Trouble, str]:
         if isinstance(error, duckdb.OutOfMemoryException):
             return "full", str(error)
+        if isinstance(error, duckdb.ResourceInUseException):
+            return "busy", "the connection is busy with another result; read that to its end, or close it"
         reason = str(error).partition("\n")[0]
         return next((kind for words, kind in _TROUBLES.items() if words in reason), "other"), str(error)
 
     def in_transaction(self) -> bool:
-        if not self.borrowed:
+        if self.is_private or self._snapshot:
             return False
         try:
-            first, second = (self.rows("SELECT txid_current()") for _ in range(2))
+            first, second = (self.connection.execute("SELECT txid_current()").fetchall() for _ in range(2))
         except duckdb.TransactionException:
             return True
-        return bool(first == second)
+        return first == second
+
+    def wake(self) -> None:
+        if self._spill:
+            self._spill.make()
+        if not self._is_awake and not self.is_private:
+            with suppress(duckdb.TransactionException):  # the user's has failed, which is reported later
+                self._settings.look()  # this also ends a result that the user has partly read
+        self._is_awake = True
+
+    def rest(self) -> None:
+        """A pool's workers end without any clean-up, so an idle engine keeps no folder."""
+        self._is_awake = False
+        if self._spill and self.is_private and self.sessions and not self.sessions.are_busy:
+            self._spill.remove_if_empty()
+
+    def begin_snapshot(self) -> None:
+        if not self.is_private:
+            self._snapshot = Snapshot(self.connection, self.sessions)
+            self._snapshot.begin()
+
+    def end_snapshot(self) -> None:
+        snapshot, self._snapshot = self._snapshot, None
+        if snapshot:
+            snapshot.end()
+
+    def has_lost_snapshot(self) -> bool:
+        return bool(self._snapshot and self._snapshot.failure)
+
+    def alters_queries(self) -> bool:
+        return not MEANINGS.keys().isdisjoint(self._settings.unusual)
+
+    def _call(self, job: Callable[[], T], writes: bool = False, as_user: bool = False) -> T:
+        with (
+            self._settings.as_expected(but=MEANINGS if as_user else {}),
+            self._snapshot.statement(writes) if self._snapshot else nullcontext(),
+        ):
+            return self._worker.call(job)
+
+    def _execute(self, statement: str, writes: bool, as_user: bool = False) -> list[tuple[Any, ...]]:
+        return self._call(lambda: self.connection.execute(statement).fetchall(), writes, as_user)
 
     def rows(self, statement: str) -> list[tuple[Any, ...]]:
-        return self._worker.call(lambda: self.connection.execute(statement).fetchall())
+        return self._execute(statement, writes=False)
+
+    def delete(self, statement: str) -> None:
+        self._execute(statement, writes=True)
 
     def arrow(self, query: str) -> pa.Table:
-        return self._worker.call(lambda: self.connection.sql(query).to_arrow_table())
+        return self._call(lambda: self.connection.sql(query).to_arrow_table())
 
     def describe(self, query: str) -> dict[str, str]:
         return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE {query}")}
@@ -113,15 +166,21 @@ class Duck(Driver):
         return f"CREATE {'TEMPORARY ' * self.borrowed}TABLE {self._place(name)} AS {query}"
 
     def create(self, name: str, query: str, ordered: bool) -> int:
-        return int(self.rows(self._filling(name, query, is_new=True))[0][0])
+        return int(self._execute(self._filling(name, query, is_new=True), writes=True)[0][0])
+
+    def create_as_user(self, name: str, query: str) -> int:
+        return int(self._execute(self._filling(name, query, is_new=True), writes=True, as_user=True)[0][0])
 
     def insert(self, name: str, query: str) -> int:
-        return int(self.rows(self._filling(name, query, is_new=False))[0][0])
+        return int(self._execute(self._filling(name, query, is_new=False), writes=True)[0][0])
 
     def side_by_side(self) -> int:
         """One more than the threads, which are idle while Python writes the next statement."""
-        threads = 1 if self.sessions is None else int(self.setting("threads"))
+        threads = 1 if self.sessions is None else int(self._settings["threads"])
         return min(threads + (threads > 1), Sessions.MOST)
+
+    def can_start(self) -> bool:
+        return self.sessions is not None and (not self._snapshot or self._snapshot.admits_sessions())
 
     def start(self, name: str, query: str, is_new: bool) -> Future[int]:
         assert self.sessions is not None
@@ -129,7 +188,7 @@ class Duck(Driver):
 
     def expose(self, name: str, rows: pa.Table) -> None:
         self._exposed.add(name)
-        self._worker.call(lambda: self.connection.register(name, rows))
+        self._call(lambda: self.connection.register(name, rows), writes=True)
 
     def save(self, target: str, query: str, overwrite: bool) -> None:
         self.rows(f"CREATE {'OR REPLACE ' * overwrite}TABLE {target} AS {query}")
@@ -138,41 +197,59 @@ class Duck(Driver):
         self.rows(f"COPY ({query}) TO {self.sql(literal(path))} (FORMAT {kind})")
 
     def drop(self, names: Sequence[str]) -> bool:
-        tables = [name for name in names if name not in self._exposed]
-        for name in self._exposed.intersection(names):
-            self._worker.call(partial(self.connection.unregister, name))
-            self._exposed.remove(name)
-        if tables:
-            self.rows(";".join(f"DROP TABLE IF EXISTS {self._place(name)}" for name in tables))
+        snapshot = self._snapshot
+        if snapshot and not snapshot.is_renewable:
+            return False  # it would free nothing, and a failure would undo it
+        views = self._exposed.intersection(names)
+        dropping = ";".join(
+            f"DROP TABLE IF EXISTS {self._place(name)}" for name in names if name not in views
+        )
+        if snapshot and self.sessions and self.sessions.are_busy and not views:
+            self.sessions.run(dropping)  # the snapshot's own session would wait for the others
+            return True
+        self.wake()
+        with snapshot.statement(writes=True) if snapshot else nullcontext():
+            for name in views:
+                self.connection.unregister(name)
+            if dropping:
+                self.connection.execute(dropping).fetchall()
+        if snapshot and not snapshot.is_renewable:
+            return False
+        self._exposed -= views
         return True
 
     def close(self, names: Sequence[str]) -> None:
         self._worker.stop()
-        if self.sessions is None:
+        if self.sessions:
+            self.sessions.close()
+        else:
             with suppress(duckdb.Error):
                 self.drop(names)
-            for name, before in self._settings.items():
-                with suppress(duckdb.Error):
-                    self._restore(name, before)
-        else:
-            self.sessions.close()
+        lives_on = False
+        with suppress(duckdb.Error):
+            lives_on = self.borrowed or connections(self.connection) > 1
+        stuck = self._settings.undo_changes() if lives_on else set()
+        if not self.borrowed:
             self.connection.close()
-        if self._spill:
+        if self._spill and "temp_directory" in stuck:  # DuckDB keeps to a folder once it has spilled there
+            atexit.register(self._spill.remove)
+        elif self._spill:
             self._spill.remove()
-
-    def _restore(self, name: str, before: Any) -> None:
-        # DuckDB rounds a size when it shows it, so a default is reset and not set.
-        self.rows(f"RESET {name}")
-        if self.setting(name) != before:
-            self.rows(f"SET {name} = {self.sql(literal(before))}")
 
 
 def _open(target: str | os.PathLike[str] | None) -> duckdb.DuckDBPyConnection:
+    """A file that may not be written, or that others are reading, still serves as a source."""
     path = ":memory:" if target is None else os.fsdecode(target)
-    try:
-        # A file that may not be written still serves as a source.
-        connection = duckdb.connect(path, read_only=os.path.isfile(path) and not os.access(path, os.W_OK))
-    except duckdb.Error as error:
-        raise InputError(f"cannot open {path}: {error}") from None
-    connection.execute(SETTINGS)
-    return connection
+    modes = [False]
+    if os.path.isfile(path):
+        modes = [True, False] if isinstance(target, FileToRead) else [False, True]
+    reasons = []
+    for read_only in modes:
+        try:
+            connection = duckdb.connect(path, read_only=read_only)
+        except duckdb.Error as error:
+            reasons.append(str(error))
+        else:
+            connection.execute(SETTINGS)
+            return connection
+    raise InputError(f"cannot open {path}: {reasons[0]}")

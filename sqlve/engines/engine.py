@@ -1,11 +1,9 @@
 """A connection to a database, and the limits of the work that runs on it."""
 
-import os
-import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -14,6 +12,7 @@ from sqlglot import exp
 from sqlve.compiler.sources import named_table
 from sqlve.compiler.syntax import Expr
 from sqlve.engines.driver import Driver, FileKind
+from sqlve.engines.turns import Turns
 from sqlve.errors import EngineError, InputError, TooLarge
 
 Progress: TypeAlias = Callable[[float, str], None]
@@ -28,13 +27,21 @@ class Engine:
 
     def __init__(self, driver: Driver, max_work: float, max_disk: float | None) -> None:
         self.driver = driver
-        self.connection, self.dialect, self.tuning = driver.connection, driver.dialect, driver.tuning
+        self.dialect, self.tuning = driver.dialect, driver.tuning
         self.max_work = max_work
         self.progress: Progress | None = None
         self.statements = 0
         self._max_disk = max_disk
-        self._tables = _Tables(driver)
-        self._close = weakref.finalize(self, self._tables.close)
+        self._turns = Turns(driver)
+        self._close = weakref.finalize(self, self._turns.close)
+
+    @property
+    def connection(self) -> Any:
+        """The driver's own connection or session."""
+        if self.driver.is_private and self.is_open:
+            with self._running("start"):
+                self.driver.is_private = False
+        return self.driver.connection
 
     def close(self) -> None:
         """Drop sqlve's tables, and close the connection or, if it is borrowed, restore its settings."""
@@ -75,6 +82,22 @@ class Engine:
             if self.driver.in_transaction():
                 raise InputError("the connection is inside a transaction; commit or roll it back first")
 
+    def begin_call(self, call: str) -> None:
+        self._turns.calls.add(call)
+        self.refuse_transaction()
+
+    def pin(self, call: str) -> None:
+        """Until the call ends, statements see one state of the user's tables, and other threads wait."""
+        if call not in self._turns.pins:
+            with self._running("taking a snapshot"):
+                self._turns.pin(call)
+
+    def end_call(self, call: str, names: Sequence[str] = ()) -> None:
+        """End its snapshot, and drop some scratch tables."""
+        self._turns.pins.discard(call)
+        self._turns.calls.discard(call)
+        self.drop(names)
+
     def run(self, statement: Expr, step: str) -> list[tuple[Any, ...]]:
         """Run a statement and fetch its rows."""
         with self._running(step, statement) as text:
@@ -94,9 +117,15 @@ class Engine:
 
     def create(self, name: str, query: Expr, step: str) -> int:
         """Make a scratch table, and count its rows."""
-        self._tables.held.add(name)
+        self._turns.tables.add(name)
         with self._running(step, query) as text:
             return self.driver.create(name, text, bool(query.args.get("order")))
+
+    def create_as_user(self, name: str, query: Expr, step: str) -> int:
+        """The same, under the settings that the user has given the connection."""
+        self._turns.tables.add(name)
+        with self._running(step, query) as text:
+            return self.driver.create_as_user(name, text)
 
     def insert(self, name: str, query: Expr, step: str) -> int:
         """Add to a scratch table, and count the new rows."""
@@ -109,9 +138,14 @@ class Engine:
         with self._running("start"):
             return self.driver.side_by_side()
 
+    def can_start(self) -> bool:
+        """Whether another session can take a statement now."""
+        with self._running("start"):
+            return self.driver.can_start()
+
     def start(self, name: str, query: Expr, step: str, is_new: bool) -> Future[int]:
         """Begin to `create` or `insert` in another session. The query may read scratch tables alone."""
-        self._tables.held.add(name)
+        self._turns.tables.add(name)
         with self._running(step, query) as text:
             return self.driver.start(name, text, is_new)
 
@@ -122,7 +156,7 @@ class Engine:
 
     def expose(self, name: str, rows: pa.Table) -> exp.Table:
         """Let statements read rows from memory, until the name is dropped."""
-        self._tables.held.add(name)
+        self._turns.tables.add(name)
         with self._running("loading"):
             self.driver.expose(name, rows)
         return self.driver.exposed_table(name)
@@ -147,8 +181,9 @@ class Engine:
 
     def drop(self, names: Sequence[str]) -> None:
         """Drop scratch tables. The garbage collector calls this too, even in the middle of a statement."""
-        self._tables.doomed += names
-        self._tables.sweep()
+        self._turns.doomed += names
+        if self.is_open:
+            self._turns.tidy()
 
     @contextmanager
     def _writing(self, target: str, query: Expr) -> Iterator[str]:
@@ -173,46 +208,19 @@ class Engine:
         text = "" if statement is None else self.driver.sql(statement)
         self.statements += bool(text)
         try:
-            with self._tables.lock:
+            with self._turns.taken():
                 yield text
         except self.driver.errors as error:
             trouble, message = self.driver.diagnose(error)
             if trouble == "full":
                 raise TooLarge(f"{step} does not fit: {message.splitlines()[0]}") from _brief(error, message)
+            if trouble == "limit":
+                raise TooLarge(f"{step} does not fit: {message}", for_room=False) from None
+            if trouble == "busy":
+                raise InputError(message) from None
             raise EngineError(f"{step} failed: {message}", step, text) from _brief(error, message)
-        finally:
-            self._tables.sweep()
 
 
 def _brief(error: Exception, message: str) -> Exception:
     """Callers quote the cause, so it must not be a page of stack frames from a server."""
     return error if message == str(error) else RuntimeError(message)
-
-
-class _Tables:
-    """The scratch tables of an engine. They are dropped between statements."""
-
-    def __init__(self, driver: Driver) -> None:
-        self.driver = driver
-        self.lock = threading.Lock()
-        self.held: set[str] = set()
-        self.doomed: list[str] = []
-        self.process = os.getpid()
-
-    def sweep(self) -> None:
-        if self.doomed and self.process == os.getpid() and self.lock.acquire(blocking=False):
-            try:
-                count = len(self.doomed)
-                names = [name for name in self.doomed[:count] if name in self.held]
-                # A borrowed connection may be closed by now, or in a transaction that has failed.
-                with suppress(*self.driver.errors):
-                    if not names or self.driver.drop(names):
-                        self.held.difference_update(names)
-                        del self.doomed[:count]
-            finally:
-                self.lock.release()
-
-    def close(self) -> None:
-        if self.process == os.getpid():
-            names, self.held = list(self.held), set()
-            self.driver.close(names)

@@ -4,23 +4,26 @@ import io
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 import pyarrow as pa
 from psycopg.pq import TransactionStatus
-from psycopg.rows import tuple_row
 from pyarrow import csv
 from sqlglot import exp
 
-from sqlve.compiler.csv_files import MOST_PLACES
 from sqlve.compiler.dialects import POSTGRES
 from sqlve.compiler.sources import named_table
 from sqlve.compiler.syntax import NEARLY_UNIQUE, Expr, Name, table
 from sqlve.engines.driver import Driver, Trouble
+from sqlve.engines.postgres_reading import TYPES, Cursor, fetch, for_arrow, type_names, with_integers
+from sqlve.engines.postgres_recycling import Recycler
+from sqlve.engines.worker import Worker
 from sqlve.errors import InputError
+from sqlve.logins import redacted
 from sqlve.planning.costs import Tuning
+
+T = TypeVar("T")
 
 BATCH_ROWS = 100_000
 DROPPED_AT_ONCE = 500  # each takes locks, of which a transaction has a few thousand
@@ -32,6 +35,10 @@ SETTINGS = {
     "standard_conforming_strings": "on",
     "extra_float_digits": "3",
     "DateStyle": "ISO",
+    "IntervalStyle": "postgres",
+    "bytea_output": "hex",
+    "client_encoding": "UTF8",
+    "idle_in_transaction_session_timeout": "0",  # a snapshot waits while the plan is made
     "synchronize_seqscans": "off",  # a scan must return an answer in the order that it was stored
 }
 
@@ -40,24 +47,15 @@ _KILOBYTES = "GREATEST(pg_size_bytes(current_setting('work_mem')) >> 10, 65536)"
 _ROOMY = f"set_config('work_mem', {_KILOBYTES}::text, true)"
 _SORTING = "/* Nearly all keys differ, so sorting them beats hashing. */ "
 
-# By PostgreSQL's name: DuckDB's name, and the Arrow type. Anything else is read as text.
-_TYPES = {
-    "bool": ("BOOLEAN", pa.bool_()),
-    "int2": ("SMALLINT", pa.int16()),
-    "int4": ("INTEGER", pa.int32()),
-    "int8": ("BIGINT", pa.int64()),
-    "float4": ("FLOAT", pa.float32()),
-    "float8": ("DOUBLE", pa.float64()),
-    "date": ("DATE", pa.date32()),
-    "timestamp": ("TIMESTAMP", pa.timestamp("us")),
-    "timestamptz": ("TIMESTAMP WITH TIME ZONE", pa.timestamp("us", "UTC")),
-}
-_BY_OID = {psycopg.postgres.types[name].oid: found for name, found in _TYPES.items()}
-_NUMERIC = psycopg.postgres.types["numeric"].oid
+_WIDTH = "PostgreSQL holds at most 1,600 columns and 8,160 bytes in a row, or about 1,000 numbers"
+_LOCKS = "a question's tables share one transaction; raise PostgreSQL's max_locks_per_transaction"
 
 
 class Postgres(Driver):
-    """Each statement is a transaction with settings of its own, so a connection is never left changed."""
+    """Settings last only for a transaction, so a connection is never left changed.
+
+    Each statement is a transaction of its own, or a savepoint in that of the snapshot.
+    """
 
     dialect, errors, rereads_memory = POSTGRES, (psycopg.Error,), True
     tuning = Tuning(
@@ -73,6 +71,8 @@ class Postgres(Driver):
             raise InputError("the connection to PostgreSQL is closed")
         login = {**self.connection.info.get_parameters(), "password": self.connection.info.password}
         self._reconnect: Callable[[], psycopg.Connection[Any]] = lambda: psycopg.connect(**login)
+        self._worker = Worker(_canceller(self.connection))
+        self._snapshot: Recycler | None = None
 
     def sql(self, tree: Expr) -> str:
         return _SORTING * (NEARLY_UNIQUE in tree.meta) + super().sql(tree)
@@ -83,6 +83,10 @@ class Postgres(Driver):
     def diagnose(self, error: Exception) -> tuple[Trouble, str]:
         assert isinstance(error, psycopg.Error)
         code, message = error.sqlstate or "", error.diag.message_primary or str(error)
+        if code == "54011" or (code == "54000" and "row is too big" in message):
+            return "limit", f"{_WIDTH} ({message}); ask for fewer variables or states at once"
+        if "max_locks_per_transaction" in (error.diag.message_hint or ""):
+            return "limit", _LOCKS
         if code in ("53100", "53200", "53400"):
             return "full", message
         if code == "42P07":
@@ -92,61 +96,86 @@ class Postgres(Driver):
         return "target" if code in ("3F000", "42501", "42809", "2BP01", "25006") else "other", message
 
     def in_transaction(self) -> bool:
-        return self.connection.info.transaction_status in (
+        return not self._snapshot and self.connection.info.transaction_status in (
             TransactionStatus.INTRANS,
             TransactionStatus.INERROR,
         )
 
+    def _cursor(self) -> Cursor:
+        return psycopg.ClientCursor(self.connection)
+
+    def _apply_settings(self, cursor: Cursor) -> None:
+        calls = ", ".join([_ROOMY, *["set_config(%s, %s, true)"] * len(self._settings)])
+        cursor.execute(f"SELECT {calls}", [part for pair in self._settings.items() for part in pair])
+
+    def begin_snapshot(self) -> None:
+        self._snapshot = Recycler(self._named("t").removesuffix(".t"))
+        with self._cursor() as cursor:
+            # Without autocommit, psycopg sends the BEGIN.
+            cursor.execute(
+                "BEGIN;" * self.connection.autocommit + "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            self._apply_settings(cursor)
+
+    def end_snapshot(self) -> None:
+        snapshot, self._snapshot = self._snapshot, None
+        try:
+            self.connection.commit()
+        finally:
+            if snapshot and snapshot.retired:
+                self.drop(list(snapshot.retired))
+
     @contextmanager
-    def _cursor(self) -> Iterator[psycopg.Cursor[tuple[Any, ...]]]:
+    def _transaction(self) -> Iterator[Cursor]:
         # Inside a user's transaction only reads get here. Undoing their savepoint undoes the settings.
-        with (
-            self.connection.transaction(force_rollback=self.in_transaction()),
-            psycopg.ClientCursor(self.connection, row_factory=tuple_row) as cursor,
-        ):
-            calls = ", ".join([_ROOMY, *["set_config(%s, %s, true)"] * len(self._settings)])
-            cursor.execute(f"SELECT {calls}", [part for pair in self._settings.items() for part in pair])
+        with self.connection.transaction(force_rollback=self.in_transaction()), self._cursor() as cursor:
+            if not self._snapshot:
+                self._apply_settings(cursor)
             yield cursor
 
+    def _call(self, job: Callable[[Cursor], T]) -> T:
+        """Ctrl-C cancels the job, but never the statements that begin and end its transaction."""
+        with self._transaction() as cursor:
+            return self._worker.call(lambda: job(cursor))
+
     def rows(self, statement: str) -> list[tuple[Any, ...]]:
-        with self._cursor() as cursor:
+        def job(cursor: Cursor) -> list[tuple[Any, ...]]:
             if statement.startswith(_SORTING):
                 cursor.execute("SET LOCAL enable_hashagg = off")
-            cursor.execute(statement)
-            if cursor.description is None:
-                return []
-            found, whole = cursor.fetchall(), [_is_whole(column) for column in cursor.description]
-        if not any(whole):
-            return list(found)
-        return [tuple(_integer(cell) if w else cell for cell, w in zip(row, whole)) for row in found]
+            columns = cursor.execute(statement).description
+            found = [] if columns is None else with_integers(fetch(cursor), columns)
+            if statement.startswith(_SORTING):
+                cursor.execute("SET LOCAL enable_hashagg = on")
+            return found
+
+        return self._call(job)
 
     def arrow(self, query: str) -> pa.Table:
         return pa.concat_tables(self.batches(query))
 
-    def batches(self, query: str) -> Generator[pa.Table]:
-        with self._cursor() as cursor:
-            cursor.execute(f"SET LOCAL cursor_tuple_fraction = 1; DECLARE sqlve NO SCROLL CURSOR FOR {query}")
-            schema = None
+    def batches(self, query: str, for_csv: bool = False) -> Generator[pa.Table]:
+        declaring = "SET LOCAL cursor_tuple_fraction = 1; DECLARE sqlve NO SCROLL CURSOR FOR"
+
+        def begin() -> pa.Schema:
+            cursor.execute(f"{declaring} {query}")
+            columns = cursor.execute("FETCH 0 FROM sqlve").description or []
+            fitted, schema = for_arrow(cursor, query, columns, for_csv)
+            if fitted != query:
+                cursor.execute(f"CLOSE sqlve; {declaring} {fitted}")
+            return schema
+
+        with self._transaction() as cursor:
+            schema = self._worker.call(begin)
             while True:
-                rows = cursor.execute(f"FETCH {BATCH_ROWS} FROM sqlve").fetchall()
-                columns = cursor.description or []
-                cells = list(zip(*rows)) or [()] * len(columns)
-                schema = schema or pa.schema(list(map(_field, columns, cells)))
-                yield pa.table(list(map(_array, cells, schema.types)), schema=schema)
+                rows = self._worker.call(lambda: fetch(cursor, f"FETCH {BATCH_ROWS} FROM sqlve"))
+                cells = list(zip(*rows)) or [()] * len(schema)
+                yield pa.table(list(map(pa.array, cells, schema.types)), schema=schema)
                 if len(rows) < BATCH_ROWS:
-                    return
+                    break
+            cursor.execute("CLOSE sqlve")
 
     def describe(self, query: str) -> dict[str, str]:
-        with self._cursor() as cursor:
-            columns = cursor.execute(f"SELECT * FROM ({query}) AS t LIMIT 0").description or []
-            types = {column.name: _type_name(column) for column in columns}
-            for name in [name for name, kind in types.items() if kind == "DECIMAL"]:
-                # A plain NUMERIC has no scale. It never counts as an integer, since its rows may change.
-                quoted = self.sql(exp.to_identifier(name, quoted=True))
-                cursor.execute(f"SELECT GREATEST(MAX(MIN_SCALE({quoted})), 1) FROM ({query}) AS t")
-                places = cursor.fetchall()[0][0]
-                types[name] = f"DECIMAL(38,{places})" if places <= MOST_PLACES else "DOUBLE"
-        return types
+        return self._call(lambda cursor: type_names(cursor, query))
 
     def _creating(self, name: str) -> str:
         return f"CREATE {'UNLOGGED' if self._schema else 'TEMPORARY'} TABLE {self._named(name)}"
@@ -154,33 +183,58 @@ class Postgres(Driver):
     def _named(self, name: str) -> str:
         return self.sql(self.scratch_table(name))
 
+    def _reused(self, cursor: Cursor, name: str, creating: str) -> bool:
+        return self._snapshot is not None and self._snapshot.reuse(cursor, name, creating)
+
+    def _make(self, name: str, job: Callable[[Cursor], T]) -> T:
+        result = self._call(job)
+        if self._snapshot:
+            self._snapshot.note(name)
+        return result
+
     def create(self, name: str, query: str, ordered: bool) -> int:
-        return self._filled(name, f"{self._creating(name)} AS {query}")
+        def job(cursor: Cursor) -> int:
+            creating = f"{self._creating(name)} AS {query}"
+            if self._reused(cursor, name, f"{creating} WITH NO DATA"):
+                return self._filled(cursor, name, f"INSERT INTO {self._named(name)} {query}")
+            return self._filled(cursor, name, creating)
+
+        return self._make(name, job)
 
     def insert(self, name: str, query: str) -> int:
-        return self._filled(name, f"INSERT INTO {self._named(name)} {query}")
+        return self._call(
+            lambda cursor: self._filled(cursor, name, f"INSERT INTO {self._named(name)} {query}")
+        )
 
-    def _filled(self, name: str, statement: str) -> int:
-        with self._cursor() as cursor:
-            return int(cursor.execute(f"{statement}; ANALYZE {self._named(name)}").rowcount)
+    def _filled(self, cursor: Cursor, name: str, statement: str) -> int:
+        return int(cursor.execute(f"{statement}; ANALYZE {self._named(name)}").rowcount)
 
     def expose(self, name: str, rows: pa.Table) -> None:
         columns = [
             f"{self.sql(exp.to_identifier(field.name, quoted=True))} {_column_type(field.type)}"
             for field in rows.schema
         ]
-        with self._cursor() as cursor:
-            cursor.execute(f"{self._creating(name)} ({', '.join(columns)})")
+
+        def job(cursor: Cursor) -> None:
+            creating = f"{self._creating(name)} ({', '.join(columns)})"
+            if not self._reused(cursor, name, creating):
+                cursor.execute(creating)
             with cursor.copy(f"COPY {self._named(name)} FROM STDIN (FORMAT CSV, ENCODING 'UTF8')") as copy:
                 for batch in rows.to_batches(BATCH_ROWS):
                     csv.write_csv(batch, text := io.BytesIO(), csv.WriteOptions(include_header=False))
                     copy.write(text.getvalue())
             cursor.execute(f"ANALYZE {self._named(name)}")
 
+        self._make(name, job)
+
     def save(self, target: str, query: str, overwrite: bool) -> None:
         self.rows(f"DROP TABLE IF EXISTS {target}; " * overwrite + f"CREATE TABLE {target} AS {query}")
 
     def drop(self, names: Sequence[str]) -> bool:
+        if self._snapshot:
+            with self._cursor() as cursor:
+                self._snapshot.retire(cursor, names)
+            return True
         if self.in_transaction():
             return False
         if not self.connection.closed:
@@ -199,6 +253,7 @@ class Postgres(Driver):
                 connection.execute(f"DROP TABLE IF EXISTS {tables}", prepare=False)
 
     def close(self, names: Sequence[str]) -> None:
+        self._worker.stop()
         with suppress(psycopg.Error):
             if names and not self.drop(names):
                 if self._schema:
@@ -211,52 +266,36 @@ class Postgres(Driver):
             self.connection.close()
 
 
-def _open(url: str) -> psycopg.Connection[Any]:
-    """libpq quotes what it cannot parse, and takes the tail of a password with @ or / for the host."""
-    url = re.sub(r"^(\w+)\+\w+://", r"\1://", url)  # as SQLAlchemy writes it
+def _canceller(connection: psycopg.Connection[Any]) -> Callable[[], None]:
+    def cancel() -> None:
+        with suppress(psycopg.Error):
+            connection.cancel_safe(timeout=5)
+
+    return cancel
+
+
+def _open(login: str) -> psycopg.Connection[Any]:
+    parameters = _parameters(login)
     reason = "the URL is malformed; write postgresql://user:password@host/database, with %40 for @, %2F for /"
-    if "://" not in url or re.fullmatch(r"\w+://([^@/]*@)?[^@]*", url):
+    if parameters is not None:
         try:
-            password = str(psycopg.conninfo.conninfo_to_dict(url).get("password") or "")
-        except psycopg.Error:
-            pass
-        else:
-            try:
-                return psycopg.connect(url, autocommit=True, fallback_application_name="sqlve")
-            except psycopg.Error as error:
-                reason = " ".join(str(error).split("\n")[0].split())
-                reason = reason.replace(password, "***") if password else reason
+            return psycopg.connect(login, autocommit=True, fallback_application_name="sqlve")
+        except (psycopg.Error, UnicodeError) as error:
+            reason = redacted(" ".join(str(error).split("\n")[0].split()))
+            if password := parameters.get("password"):
+                reason = reason.replace(password, "***")
     raise InputError(f"cannot connect to PostgreSQL: {reason}")  # out here, it has no context to show
 
 
-def _is_whole(column: psycopg.Column) -> bool:
-    """NUMERIC with no scale stands for HUGEINT."""
-    return column.type_code == _NUMERIC and column.scale is None
-
-
-def _integer(cell: Decimal | None) -> int | Decimal | None:
-    return int(cell) if cell is not None and cell.as_tuple().exponent == 0 else cell
-
-
-def _type_name(column: psycopg.Column) -> str:
-    if column.type_code == _NUMERIC:
-        return "DECIMAL" if column.scale is None else f"DECIMAL({column.precision},{max(column.scale, 0)})"
-    # TEXT is not VARCHAR, so the column is cast, which also gives it the collation that sorts by bytes.
-    return _BY_OID[column.type_code][0] if column.type_code in _BY_OID else "TEXT"
-
-
-def _field(column: psycopg.Column, cells: Sequence[Any]) -> pa.Field:
-    if column.type_code == _NUMERIC:
-        places = [-cell.as_tuple().exponent for cell in cells if cell is not None and cell.is_finite()]
-        return pa.field(column.name, pa.decimal128(38, max([0, column.scale or 0, *places])))
-    return pa.field(column.name, _BY_OID[column.type_code][1] if column.type_code in _BY_OID else pa.string())
-
-
-def _array(cells: Sequence[Any], kind: pa.DataType) -> pa.Array:
-    try:
-        return pa.array(cells, kind)
-    except pa.ArrowTypeError:  # such as a UUID
-        return pa.array([None if cell is None else str(cell) for cell in cells], kind)
+def _parameters(login: str) -> dict[str, Any] | None:
+    """libpq quotes what it cannot parse, and takes parts of a misplaced password for the host or port."""
+    if re.match(r"\w+://", login) and not re.fullmatch(r"\w+://([^@/]*@)?[^@]*", login):
+        return None
+    with suppress(psycopg.Error, UnicodeError):
+        found = dict(psycopg.conninfo.conninfo_to_dict(login))
+        if re.fullmatch(r"[\d,]*", str(found.get("port", ""))):
+            return found
+    return None
 
 
 def _column_type(kind: pa.DataType) -> str:
@@ -268,4 +307,4 @@ def _column_type(kind: pa.DataType) -> str:
         return "timestamptz" if kind.tz else "timestamp"
     if pa.types.is_integer(kind):
         return "NUMERIC(20, 0)" if kind == pa.uint64() else "int8" if kind.bit_width >= 32 else "int4"
-    return next((name for name, (_, known) in _TYPES.items() if known == kind), 'text COLLATE "C"')
+    return next((name for name, (_, known) in TYPES.items() if known == kind), 'text COLLATE "C"')

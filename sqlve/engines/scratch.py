@@ -15,6 +15,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlve.compiler.syntax import Expr, select
+from sqlve.engines import interrupts
 from sqlve.engines.engine import Engine
 from sqlve.errors import InputError
 
@@ -35,37 +36,62 @@ class Scratch:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.sizes: dict[str, int] = {}
-        prefix = f"sqlve_{secrets.token_hex(6)}"  # other runs may share the connection
-        self._names = (f"{prefix}_{number}" for number in count())
-        self.close = weakref.finalize(self, _drop, engine, self.sizes)
+        self._call = call = f"sqlve_{secrets.token_hex(6)}"  # other runs may share the connection
+        self._names = (f"{call}_{number}" for number in count())
+        self._started: set[Future[int]] = set()
+        self.close = weakref.finalize(self, _release, engine, call, self.sizes, self._started)
         self.close.atexit = False
 
     def __enter__(self) -> "Scratch":
-        self.engine.refuse_transaction()
+        try:
+            self.engine.begin_call(self._call)
+        except BaseException:
+            self.close()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        with interrupts.held():
+            self.close()
 
     def pin(self) -> None:
-        """A user's table is about to be read."""
+        """A user's table is about to be read. From now on, statements see one state of all of them."""
+        self.engine.pin(self._call)
+
+    def unpin(self) -> None:
+        """The user's tables will not be read again, so no transaction stays open. The scratch tables stay."""
+        self.engine.end_call(self._call)
+
+    def as_user_sees(self, rows: Expr) -> Expr:
+        """A user's view or query. It is copied if it might mean something else in sqlve's statements."""
+        if not self.engine.driver.alters_queries():
+            return rows
+        name = self._new_name()
+        self.sizes[name] = self.engine.create_as_user(name, select({}, rows), "reading a view or query")
+        return self.engine.driver.scratch_table(name)
+
+    def _new_name(self) -> str:
+        name = next(self._names)
+        self.sizes[name] = 0  # before the table exists, so that it is dropped even after Ctrl-C
+        return name
 
     def create(self, query: Expr, step: str) -> exp.Table:
-        name = next(self._names)
-        self.sizes[name] = 0  # before it exists, so that it is dropped even after Ctrl-C
+        name = self._new_name()
         self.sizes[name] = self.engine.create(name, query, step)
         return self.engine.driver.scratch_table(name)
 
     @contextmanager
     def exposing(self, data: Mapping[str, Any]) -> Iterator[exp.Table]:
         """Columns from memory as a table that lasts for a statement or two."""
-        with self.engine.exposing(next(self._names), _table(data)) as rows:
+        name = self._new_name()
+        with self.engine.exposing(name, _table(data)) as rows:
             yield rows
+        del self.sizes[name]
 
     def upload(self, data: Mapping[str, Any], once: bool = False) -> exp.Table:
         """Rows that only one statement reads, `once`, need no copy in the engine."""
         if once or self.engine.driver.rereads_memory:
-            name, found = next(self._names), _table(data)
+            name, found = self._new_name(), _table(data)
             self.sizes[name] = len(found)
             return self.engine.expose(name, found)
         with self.exposing(data) as rows:
@@ -78,23 +104,27 @@ class Scratch:
 
     def start(self, query: Expr, step: str, into: Expr | None) -> Filling:
         """Begin to fill a new table, or to add to one, in another session."""
-        name = next(self._names) if into is None else into.name
-        self.sizes.setdefault(name, 0)
-        future = self.engine.start(name, query, step, is_new=into is None)
+        name = self._new_name() if into is None else into.name
+        with interrupts.held():
+            future = self.engine.start(name, query, step, is_new=into is None)
+            self._started.add(future)
         return Filling(self.engine.driver.scratch_table(name), query, step, future)
 
     def first_to_end(self, fillings: Collection[Filling]) -> tuple[Filling, int]:
         """Wait for any of the statements that were put aside, and count its rows."""
         sessions, by_future = self.engine.driver.sessions, {filling.future: filling for filling in fillings}
         assert sessions is not None
-        ended = by_future[sessions.first_to_end(by_future)]
-        rows = self.engine.finish(ended.future, ended.query, ended.step)
+        with interrupts.held():
+            ended = by_future[sessions.first_to_end(by_future)]
+            self._started.remove(ended.future)
+            rows = self.engine.finish(ended.future, ended.query, ended.step)
         self.sizes[ended.table.name] += rows
         return ended, rows
 
     def cancel(self, fillings: Collection[Filling]) -> None:
-        if sessions := self.engine.driver.sessions:
-            sessions.cancel([filling.future for filling in fillings])
+        futures = {filling.future for filling in fillings}
+        _cancel(self.engine, futures)
+        self._started -= futures
 
     def drop(self, tables: Iterable[Expr]) -> None:
         names = [found.name for found in tables]
@@ -105,12 +135,20 @@ class Scratch:
     def hand_over(self, found: Expr) -> "Scratch":
         """A new owner for one table."""
         owner = Scratch(self.engine)
-        owner.sizes[found.name] = self.sizes.pop(found.name)
+        owner.sizes[found.name] = self.sizes[found.name]
+        del self.sizes[found.name]
         return owner
 
 
-def _drop(engine: Engine, sizes: dict[str, int]) -> None:
-    engine.drop(list(sizes))
+def _cancel(engine: Engine, futures: Collection[Future[int]]) -> None:
+    if futures and engine.driver.sessions:
+        with interrupts.held():
+            engine.driver.sessions.cancel(futures)
+
+
+def _release(engine: Engine, call: str, sizes: dict[str, int], started: set[Future[int]]) -> None:
+    _cancel(engine, started)
+    engine.end_call(call, list(sizes))
 
 
 def _table(data: Mapping[str, Any]) -> pa.Table:

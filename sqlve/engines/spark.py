@@ -14,7 +14,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Observation, SparkSession, functions
 from sqlglot import exp
 
-from sqlve.compiler.dialects import SPARK
+from sqlve.compiler.dialects import SPARK, get_dialect
 from sqlve.compiler.sources import named_table
 from sqlve.compiler.syntax import Name, table
 from sqlve.engines.driver import Driver, Trouble
@@ -51,6 +51,8 @@ class Spark(Driver):
     def __init__(self, target: Any, scratch: str | None) -> None:
         self.borrowed = not isinstance(target, str)
         self.connection = target if self.borrowed else _open(target)
+        if _is_databricks(self.connection):
+            self.dialect = get_dialect("databricks")
         self._scratch = scratch
         self._schema: list[Name] = []
         self._exposed: set[str] = set()
@@ -126,7 +128,7 @@ class Spark(Driver):
     def arrow(self, query: str) -> pa.Table:
         return self._run(query, lambda frame: frame.toArrow())
 
-    def batches(self, query: str) -> Generator[pa.Table]:
+    def batches(self, query: str, for_csv: bool = False) -> Generator[pa.Table]:
         schema = self._run(query, lambda frame: frame.limit(0).toArrow()).schema
         rows = self._run(query, lambda frame: frame.toLocalIterator())
         while True:
@@ -203,6 +205,16 @@ def _open(url: str) -> Any:
     with suppress(PySparkException, ValueError):
         return SparkSession.builder.remote(url).create()
     raise InputError(f"cannot connect to Spark at {re.split('[;?]', url.rpartition('@')[2])[0]}")
+
+
+def _is_databricks(session: Any) -> bool:
+    """A cluster has the variable, and a client asks for the function that only Databricks has."""
+    if "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        return True
+    if ".connect." in type(session).__module__:
+        with suppress(*_errors()):
+            return "dbr_version" in session.sql("SELECT current_version()").schema.simpleString()
+    return False
 
 
 def _tagging(session: Any) -> tuple[Any, Any, Any]:

@@ -1,6 +1,7 @@
 """A private folder for what does not fit in memory."""
 
 import os
+import secrets
 import shutil
 import sys
 import tempfile
@@ -16,23 +17,41 @@ class SpillFolder:
     """It is locked while its process lives. So the folder of one that was killed can be told, and removed."""
 
     def __init__(self, parent: str | os.PathLike[str] | None) -> None:
+        self.path = Path(parent or tempfile.gettempdir(), _PREFIX + secrets.token_hex(8)).absolute()
+        self._exists = False
+        self._lock: int | None = None
+        self.make()
+        if self._lock is not None:
+            _remove_abandoned(self.path.parent)
+
+    def make(self) -> None:
+        if self._exists:
+            return
         try:
-            self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)).absolute()
-            self._lock = _locked(self.path)
+            self.path.mkdir(0o700)
+            self._exists, self._lock = True, _locked(self.path)
             if self._lock is not None:
                 (self.path / _MARK).touch()
         except OSError as error:
-            place = parent or "the temporary folder"
-            raise InputError(f"cannot use {place} for spilling: {error.strerror}") from None
-        for mark in self.path.parent.glob(f"{_PREFIX}*/{_MARK}") if self._lock is not None else ():
-            if (lock := _locked(mark.parent)) is not None:
-                shutil.rmtree(mark.parent, ignore_errors=True)
-                os.close(lock)
+            raise InputError(f"cannot use {self.path.parent} for spilling: {error.strerror}") from None
+
+    def remove_if_empty(self) -> None:
+        with suppress(OSError):
+            if self._exists and set(os.listdir(self.path)) <= {_MARK}:
+                self.remove()
 
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
         if self._lock is not None:
             os.close(self._lock)
+        self._exists, self._lock = False, None
+
+
+def _remove_abandoned(parent: Path) -> None:
+    for mark in parent.glob(f"{_PREFIX}*/{_MARK}"):
+        if (lock := _locked(mark.parent)) is not None:
+            shutil.rmtree(mark.parent, ignore_errors=True)
+            os.close(lock)
 
 
 def _locked(folder: Path) -> int | None:

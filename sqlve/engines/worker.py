@@ -6,6 +6,8 @@ from concurrent.futures import Future, wait
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from sqlve.engines import interrupts
+
 T = TypeVar("T")
 
 
@@ -23,8 +25,12 @@ class Worker:
         self._stopped = False
 
     def call(self, job: Callable[[], T]) -> T:
-        if self._stopped or threading.current_thread() is not threading.main_thread():
+        if self._stopped or not interrupts.on_main_thread():
             return job()
+        with interrupts.held():
+            return self._hand_over(job)
+
+    def _hand_over(self, job: Callable[[], T]) -> T:
         if self._thread is None or not self._thread.is_alive():
             self._thread = threading.Thread(target=_serve, args=[self._jobs], name="sqlve", daemon=True)
             self._thread.start()
@@ -32,7 +38,8 @@ class Worker:
         try:
             self._jobs.put((job, future))
             while not future.done():
-                wait([future], 0.1)  # a signal that another thread received does not end a wait
+                wait([future], 0.05)
+                interrupts.deliver()
         except BaseException:
             while not (future.cancel() or future.done()):  # the connection is not free until the call ends
                 self._cancel()

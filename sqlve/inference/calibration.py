@@ -162,5 +162,6 @@ def calibrate(
         clustering = Clustering(binding, chosen, order, max_separator)
         run = LiveRun(binding.catalog, clustering.layout(), clustering.arithmetic)
         tree = ClusterTree(_Family(binding, clustering, reading, run), clustering.unsent, {}, evidence)
+        scratch.unpin()
         on_failure.pop_all()
     return tree

@@ -137,6 +137,13 @@ class Dispatch:
         (step,) = statement.steps
         return max(step.rows, min(relation.rows for relation in step.inputs)) <= self.most_aside
 
+    def _can_put_aside(self, statement: Statement) -> bool:
+        """Another session would see neither the user's temporary tables nor the snapshot."""
+        if not self._is_modest(statement):
+            return False
+        reads_scratch = statement.small or all(map(self.known.in_scratch, statement.steps[0].needs))
+        return reads_scratch and self.engine.can_start()
+
     def _start(self, index: int, description: str, start: float, steps: Sequence[Expr]) -> int | None:
         """Run a statement and count its values, or put it aside."""
         statement = self.statements[index]
@@ -155,8 +162,7 @@ class Dispatch:
             query = view.query
             if self.queue.first_waiting < index:
                 self.ahead[step] = step.rows
-        # Another session would not see the user's temporary tables.
-        if self._is_modest(statement) and (statement.small or all(map(self.known.in_scratch, step.needs))):
+        if self._can_put_aside(statement):
             self.aside[self.scratch.start(query, description, None if view else into)] = index, view, start
             return None
         if view is None:

@@ -80,3 +80,12 @@ def anywhere(request):
 def dbt():
     need("dbt")
     return os.environ.get("DBT", "dbt")
+
+
+@pytest.fixture(params=servers.DATABASES)
+def database(request, tmp_path):
+    place = (
+        request.getfixturevalue("postgres_url") if "postgres" in request.param else tmp_path / "shop.duckdb"
+    )
+    with servers.database(request.param, place) as found:
+        yield found

@@ -8,11 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 HOST = "127.0.0.1"
 PASSWORD = "s3cret-Pa55"
+DATABASES = ["duckdb", "shared duckdb", "borrowed duckdb", "postgres", "borrowed postgres"]
 
 
 def free_port():
@@ -50,6 +52,52 @@ def postgres():
             yield f"postgresql://admin:{PASSWORD}@{HOST}:{port}/postgres"
         finally:
             run("pg_ctl", "-m", "immediate", "-w", "stop")
+
+
+class Database:
+    """An engine on DuckDB or PostgreSQL, and a way to reach its tables from another connection."""
+
+    def __init__(self, engine, connect):
+        self.engine, self.connect = engine, connect
+        self.is_duckdb = engine.dialect.name == "duckdb"
+
+    def elsewhere(self, statement):
+        with self.connect() as connection:
+            connection.execute(statement)
+
+    def leftovers(self):
+        """The names of sqlve's tables. No transaction may be open."""
+        self.engine.refuse_transaction()
+        connection = self.engine.connection
+        listing = "SELECT relname FROM pg_class WHERE relname LIKE 'sqlve%' AND pg_table_is_visible(oid)"
+        if self.is_duckdb:
+            listing = "SELECT table_name FROM information_schema.tables WHERE table_name LIKE 'sqlve%'"
+            connection.execute("BEGIN")
+        else:
+            assert connection.info.transaction_status.name == "IDLE"
+        found = connection.execute(listing).fetchall()
+        connection.commit()
+        return found
+
+
+@contextmanager
+def database(kind, place):
+    """`kind` is one of `DATABASES`. `place` is a DuckDB file or a PostgreSQL URL."""
+    import duckdb
+
+    import sqlve
+
+    if "postgres" in kind:
+        import psycopg
+
+        connect = partial(psycopg.connect, place)
+    else:
+        connect = partial(duckdb.connect, place)
+    with ExitStack() as stack:
+        if "shared" in kind:
+            stack.enter_context(connect())
+        target = stack.enter_context(connect()) if "borrowed" in kind else place
+        yield Database(stack.enter_context(sqlve.connect(target)), connect)
 
 
 @contextmanager
