@@ -86,9 +86,12 @@ class Engine:
         self._turns.calls.add(call)
         self.refuse_transaction()
 
+    def is_pinned(self, call: str) -> bool:
+        return call in self._turns.pins
+
     def pin(self, call: str) -> None:
         """Until the call ends, statements see one state of the user's tables, and other threads wait."""
-        if call not in self._turns.pins:
+        if not self.is_pinned(call):
             with self._running("taking a snapshot"):
                 self._turns.pin(call)
 
@@ -115,17 +118,13 @@ class Engine:
         with self._running(step, query) as text:
             return self.driver.describe(text)
 
-    def create(self, name: str, query: Expr, step: str) -> int:
+    def create(self, name: str, query: Expr, step: str, as_user: bool = False) -> int:
         """Make a scratch table, and count its rows."""
         self._turns.tables.add(name)
         with self._running(step, query) as text:
+            if as_user:
+                return self.driver.create_as_user(name, text)
             return self.driver.create(name, text, bool(query.args.get("order")))
-
-    def create_as_user(self, name: str, query: Expr, step: str) -> int:
-        """The same, under the settings that the user has given the connection."""
-        self._turns.tables.add(name)
-        with self._running(step, query) as text:
-            return self.driver.create_as_user(name, text)
 
     def insert(self, name: str, query: Expr, step: str) -> int:
         """Add to a scratch table, and count the new rows."""

@@ -62,22 +62,20 @@ class Scratch:
         """The user's tables will not be read again, so no transaction stays open. The scratch tables stay."""
         self.engine.end_call(self._call)
 
-    def as_user_sees(self, rows: Expr) -> Expr:
-        """A user's view or query. It is copied if it might mean something else in sqlve's statements."""
-        if not self.engine.driver.alters_queries():
-            return rows
-        name = self._new_name()
-        self.sizes[name] = self.engine.create_as_user(name, select({}, rows), "reading a view or query")
-        return self.engine.driver.scratch_table(name)
+    @property
+    def has_lost_snapshot(self) -> bool:
+        """Whether a failed statement has taken all the tables with it."""
+        return self.engine.is_pinned(self._call) and self.engine.driver.has_lost_snapshot()
 
     def _new_name(self) -> str:
         name = next(self._names)
         self.sizes[name] = 0  # before the table exists, so that it is dropped even after Ctrl-C
         return name
 
-    def create(self, query: Expr, step: str) -> exp.Table:
+    def create(self, query: Expr, step: str, as_user: bool = False) -> exp.Table:
+        """`as_user` is for the copy of a view or query, which runs under the user's own settings."""
         name = self._new_name()
-        self.sizes[name] = self.engine.create(name, query, step)
+        self.sizes[name] = self.engine.create(name, query, step, as_user)
         return self.engine.driver.scratch_table(name)
 
     @contextmanager

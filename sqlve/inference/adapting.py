@@ -35,7 +35,7 @@ class AdaptiveRun(LiveRun):
             else:
                 super().compute(wanted)
         except TooLarge as error:
-            if not error.for_room or self.problem.on_trial or self.engine.driver.has_lost_snapshot():
+            if not error.for_room or self.problem.on_trial or self.scratch.has_lost_snapshot:
                 raise
             steps = steps_of(postorder(wanted))
             largest = max((step.rows for step in steps if not isinstance(step, Pick)), default=0)

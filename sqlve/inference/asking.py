@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from sqlve.engines import Scratch, engine_for
-from sqlve.errors import TooLarge
+from sqlve.errors import SqlveError, TooLarge
 from sqlve.inference.adapting import AdaptiveRun
 from sqlve.inference.binding import Binding
 from sqlve.inference.conflicts import explain_impossible
@@ -14,6 +14,7 @@ from sqlve.inference.execution import Empty, Timing
 from sqlve.inference.plan import Plan
 from sqlve.inference.problem import Order, Problem
 from sqlve.inference.questions import Question
+from sqlve.inference.stored import LiveCatalog
 from sqlve.model import Model
 from sqlve.model.evidence import Evidence, observations
 
@@ -21,9 +22,19 @@ YOUNG_OBJECTS = 500_000
 
 
 def ask(question: Question, evidence: Evidence | None, engine: Any, order: Order) -> Any:
-    observed = observations(question.model, evidence)
-    with Scratch(engine_for(engine)) as scratch, _collector_slowed(question.model):
-        return _solve(question, question.pose(Binding(question.model, scratch), observed, order))[0]
+    model, observed, engine = question.model, observations(question.model, evidence), engine_for(engine)
+    with Scratch(engine) as scratch, _collector_slowed(model):
+        try:
+            return _solve(question, question.pose(Binding(model, scratch), observed, order))[0]
+        except SqlveError:
+            if not scratch.has_lost_snapshot:
+                raise
+    # Running out of memory has aborted the transaction. Copies need none, so their plan can be sliced.
+    with Scratch(engine) as scratch, _collector_slowed(model):
+        binding = Binding(model, scratch, LiveCatalog(scratch, model.factors, copies_all=True))
+        problems = question.pose(binding, observed, order)
+        scratch.unpin()
+        return _solve(question, problems)[0]
 
 
 def plan(

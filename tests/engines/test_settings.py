@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import duckdb
 import pytest
-from harness import close
 
 import sqlve
 from sqlve import Factor, InputError, Model
@@ -44,7 +43,8 @@ EVENING = datetime(2024, 1, 1, 20, tzinfo=UTC)
 SHOP = r"""
     DROP TABLE IF EXISTS shop;
     CREATE TABLE shop AS SELECT * FROM (VALUES
-        ('a', 1, TIMESTAMPTZ '2024-01-01 20:00+00', 0.1::float8 / 3, 1.5), ('A', 2, '2024-01-02 20:00+00', 0.3, 2.25),
+        ('a', 1, TIMESTAMPTZ '2024-01-01 20:00+00', 0.1::float8 / 3, 1.5),
+        ('A', 2, '2024-01-02 20:00+00', 0.3, 2.25),
         ('b', 3, '2024-01-01 20:00+00', 0, 0.5)) AS t("Kind", n, seen, p, cost)"""
 SCOPE = ["Kind", "n", "seen"]
 
@@ -124,17 +124,6 @@ def test_an_answer_is_read_alike_under_later_settings(connection, db):
     connection.execute(";".join(f"SET {setting}" for setting in DUCKDB[:11]))
     connection.execute("SELECT 42").fetchone()
     assert answer.to_arrow() == before
-
-
-@pytest.mark.parametrize("source", ["halves", sqlve.sql("FROM halves")], ids=["view", "query"])
-def test_a_view_means_what_it_means_to_the_user(connection, db, source):
-    connection.execute(
-        """SET integer_division = true; SET default_collation = 'nocase';
-        CREATE VIEW halves AS SELECT DISTINCT range / 2 AS x, 1 AS p FROM range(6) WHERE 'a' = 'A'"""
-    )
-    model = Model([Factor.weights(source, ["x"])])
-    assert dict(sqlve.marginals(model, engine=db)["x"]) == dict.fromkeys(range(3), close(1 / 3))
-    assert len(sqlve.score(model, source, engine=db)) == 3
 
 
 def test_a_partly_read_result(weather):

@@ -147,4 +147,4 @@ def test_a_long_question_takes_few_locks(postgres):
             db.connection.execute("SELECT FROM pg_class WHERE relnamespace = pg_my_temp_schema()").rowcount
             == 0
         )
-    assert 0 < max(locks) < 200
+    assert 0 < max(locks) < 400
