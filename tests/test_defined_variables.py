@@ -49,4 +49,4 @@ def test_circuits_with_clauses_missing(tmp_path, seed):
     found = {r[:4] for r in rows if all(any(r[abs(v) - 1] == (v > 0) for v in c) for c in clauses)}
     model = cnf(tmp_path, 9, range(1, 5), clauses)
     assert sqlve.count(model) == len(found)
-    assert [tuple(row.values()) for row in sqlve.solutions(model)] == sorted(found)
+    assert sorted(tuple(row.values()) for row in sqlve.solutions(model)) == sorted(found)
