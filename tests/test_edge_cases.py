@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
+from decimal import Decimal
 from itertools import pairwise, product
 
 import numpy as np
+import pyarrow as pa
 import pytest
-from harness import by_key, close, tuples
+from harness import by_key, close, store, tuples
 
 import sqlve
 from sqlve import Factor, Impossible, InputError, Model
@@ -267,3 +269,40 @@ def test_samples_are_uniform_over_solutions(any_engine):
 def test_a_seed_repeats_its_samples(loopy, engine):
     first, again, other = (sqlve.sample(loopy, 50, seed=seed, engine=engine).to_rows() for seed in (1, 1, 2))
     assert first == again != other
+
+
+@pytest.mark.parametrize("default", ["rest", 1e-12])
+def test_many_observations_on_a_tiny_default_of_a_stored_table(bench, any_engine, default):
+    store(bench.connection, "echo", pa.table({"x": [0, 1], "y": [0, 1], "p": [1.0] * 2, "rest": [1e-12] * 2}))
+    echo = Factor.weights("echo", ["x", "y"], child="y", default=default)
+    evidence = {f"y{at}": 2 for at in range(30)}
+    factors = [Factor.from_array({"x": [0, 1]}, [0.25, 0.75], "x"), *(echo.on("x", y) for y in evidence)]
+    model = Model(factors, dict.fromkeys(evidence, range(3)))
+    assert sqlve.log_partition(model, evidence, engine=any_engine) == close(30 * math.log(1e-12))
+    assert sqlve.marginals(model, ["x"], evidence, engine=any_engine)["x"][1] == close(0.75)
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_number_as_the_value_is_that_of_every_row(bench, engine, tmp_path, is_stored):
+    rows = pa.table({"page": ["a", "b", "b", "b"]})
+    store(bench.connection, "clicks", rows)
+    source = "clicks" if is_stored else rows
+    model = Model([Factor.weights(source, ["page"], value=1, duplicates="sum")])
+    assert sqlve.marginals(model, engine=engine)["page"]["b"] == close(0.75)
+    assert bench.script(model, "log_partition") == [(close(math.log(4)),)]
+    for each in 10**17 + 1, Decimal("-0.1"), 0.5:
+        model = Model([Factor.costs(source, ["page"], value=each, duplicates="sum")])
+        sqlve.write(model, tmp_path / "model.duckdb", engine=engine)
+        saved = sqlve.minimize(sqlve.read(tmp_path / "model.duckdb"))
+        for least in saved, sqlve.minimize(model, engine=engine):
+            assert (least.cost, type(least.cost)) == (min(each, 3 * each), type(each))
+        assert [cost for *_, cost in bench.script(model, "minimize")] == [min(each, 3 * each)]
+    with pytest.raises(InputError, match="negative"):
+        Factor.weights(source, ["page"], value=-1)
+
+
+def test_a_description_may_give_a_number_as_the_value(tmp_path):
+    (tmp_path / "clicks.csv").write_text("page\na\nb\nb\nb\n")
+    factor = '[[factors]]\nsource = "clicks.csv"\nscope = ["page"]\nvalue = 0.5\nduplicates = "sum"'
+    (tmp_path / "model.toml").write_text(factor)
+    assert sqlve.log_partition(sqlve.read(tmp_path / "model.toml")) == close(math.log(2))

@@ -199,7 +199,7 @@ def value_form(leaf: Leaf) -> tuple[Numbers, float, float]:
         return RAW_COSTS, 0, 0
     weights = [] if leaf.absent is None else [float(leaf.absent)]
     if isinstance(leaf.table, Source):
-        weights += [float(leaf.table.least), float(leaf.table.most)]
+        weights += [float(leaf.table.least), float(leaf.table.most), *leaf.table.default_range]
     elif isinstance(leaf.table, Rows):
         weights += leaf.table.weight_range
     logs = [log(weight) for weight in weights if weight > 0] or [0]

@@ -217,7 +217,7 @@ class Pool:
         }
         if len(keys) == 1:
             lowest = {name: call("MIN", column(name)) for name in keys}
-        best = [equal(column("v"), column("top"))]
+        best = [self.numbers.ties(column("v"), column("top"))]
         return select(
             {"f": column("f"), **lowest, "v": call(op.name, column("v"))},
             rows,

@@ -205,7 +205,7 @@ def pick(op: Op, inputs: Sequence[View], given: View | None, numbers: Numbers, l
     rows = extensions(op, inputs, given, numbers, layout)
     keys, value = keys_of(rows, layout), column(layout.value, "t")
     ranked = select({**keys, layout.value: value, "top": over(call(op.name, value))}, rows.query)
-    best = equal(value, column("top", "t"))
+    best = numbers.ties(value, column("top", "t"))
     free = rows.scope if given is None else rows.scope - given.scope
     query = select(
         {**keys, layout.value: value}, ranked, where=[best], order=state_order(free, layout, "t"), limit=1

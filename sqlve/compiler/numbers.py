@@ -18,6 +18,7 @@ from sqlve.compiler.syntax import (
     cast,
     column,
     columns,
+    equal,
     fill,
     join,
     literal,
@@ -75,6 +76,14 @@ class Numbers:
     def log(self, value: Expr) -> Expr:
         """The natural logarithm of a value that is not zero."""
         return call("LN", value)
+
+    def ties(self, value: Expr, best: Expr) -> Expr:
+        """Whether a value is as good as the best."""
+        return equal(value, best)
+
+    def rank(self, regret: Expr) -> Expr:
+        """What to sort distances from the best by, so that ties stay together."""
+        return regret
 
 
 def _grouped(rows: exp.Select, keys: Columns, totals: Columns) -> exp.Select:
@@ -150,6 +159,13 @@ class Logs(Additive):
 
     def log(self, value: Expr) -> Expr:
         return value
+
+    def ties(self, value: Expr, best: Expr) -> Expr:
+        """Logarithms are rounded, and an engine's sums differ from run to run in their last digits."""
+        return fill("ABS(:v - :best) <= 1e-15 * (10 + ABS(:v))", v=value, best=best)
+
+    def rank(self, regret: Expr) -> Expr:
+        return call("ROUND", regret, literal(14))
 
     def total(self, op: Op, rows: exp.Select, keys: Columns, lanes: Columns, few: bool = False) -> exp.Select:
         if op is not Op.SUM:

@@ -68,6 +68,7 @@ class Rank(Enumerate):
     carried = ("regret",)
 
     def start(self, run: Run) -> exp.Select:
+        self._numbers = run.numbers
         return select({"regret": run.numbers.one()})
 
     def annotate(
@@ -81,7 +82,7 @@ class Rank(Enumerate):
         self, keys: dict[str, Expr], so_far: Expr, rows: Expr, on: list[Expr], step: Step | None
     ) -> exp.Select:
         regret = fill("a.regret + b.regret")
-        order = [regret, *ordinals(keys)]
+        order = [self._numbers.rank(regret), *ordinals(keys)]
         return select(
             {**keys, "regret": regret}, so_far, "a", [join(rows, "b", on)], order=order, limit=self.limit
         )

@@ -199,7 +199,7 @@ class Script(Catalog):
         found = self._defined[held.name]
         found.name, found.comment = f"{_short_name(source)}_{suffix}", comment
         cells = _outputs(found.query)
-        value = source.factor.value if source.value is not None else None
+        value = source.factor.value_column if source.value is not None else None
         wanted = [*_column_names(source), value or "value"]
         real: dict[str, str] = {}
         if len(set(wanted)) == len(wanted):
@@ -358,6 +358,8 @@ class ScriptRun(Run):
             return self._views[step.inputs[0]]
         forms = [self.numbers] * len(step.inputs)
         view = lower_step(step, [self._views[need] for need in step.needs], forms, self.numbers, self.layout)
+        if step.inline:
+            return view
         return replace(view, query=self.store(view.query, *_described(step, self.network)))
 
     def view(self, relation: Relation) -> View:

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import log
 
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
 from sqlve.compiler.numbers import Custom, Digits, Integers, Logs, Numbers, Scaled
 from sqlve.compiler.views import UNIT, View
 from sqlve.errors import InputError
+from sqlve.model.arguments import as_text
 from sqlve.model.predicate import Predicate
 from sqlve.planning.steps import Op
 
@@ -89,9 +93,11 @@ class Semiring:
     type: str = "DOUBLE"
 
     def __post_init__(self) -> None:
+        for name in "marginalize", "combine", "type":
+            as_text(getattr(self, name), name)
         if not re.fullmatch(r"\w+", self.marginalize):
             raise InputError(f"marginalize must be the name of an aggregate, not {self.marginalize!r}")
-        if not re.fullmatch(r"[A-Za-z ]+(\(\d+(, ?\d+)?\))?", self.type):
+        if not _is_type(self.type):
             raise InputError(f"type must be a SQL type, not {self.type!r}")
         if {name.lower() for name in Predicate.parse(self.combine).variables} != {"a", "b"}:
             raise InputError(f"combine must be an expression in a and b, not {self.combine!r}")
@@ -99,3 +105,11 @@ class Semiring:
     def arithmetic(self) -> Arithmetic:
         numbers = Custom(self.type, self.marginalize, Predicate.parse(self.combine).condition, self.one)
         return Arithmetic(numbers, numbers)
+
+
+def _is_type(text: str) -> bool:
+    try:
+        exp.DataType.build(text, dialect="duckdb")
+    except SqlglotError:
+        return False
+    return re.fullmatch(r"[A-Za-z ]+(\(\d+(, ?\d+)?\))?", text) is not None

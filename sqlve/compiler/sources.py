@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
 
 from sqlglot import exp
 
@@ -29,6 +31,7 @@ from sqlve.compiler.syntax import (
 from sqlve.errors import InputError
 from sqlve.model import Factor, Kind, Stored
 from sqlve.model.faults import ROW_SUM_SLACK, Fault
+from sqlve.model.rows import Number
 from sqlve.planning.network import Domain
 from sqlve.planning.steps import Bound
 
@@ -73,6 +76,8 @@ class Source(Bound):
     value: Expr | None = None
     default: Expr | None = None
     """The column with the weight of absent rows, for each combination of parents."""
+    default_range: tuple[float, ...] = ()
+    """The least and the greatest of those weights, zero aside."""
     domains: tuple[Domain, ...] = ()
     declared: tuple[bool, ...] = ()
     distinct: tuple[int, ...] = ()
@@ -109,7 +114,10 @@ class Source(Bound):
 
     def row_checks(self, raw: Expr) -> Iterator[tuple[Check, Expr]]:
         """The checks that look at one row at a time, each with the condition that finds its rows."""
-        shown = [*self.factor.scope, *([self.factor.value or "value"] if self.value is not None else [])]
+        shown = [
+            *self.factor.scope,
+            *([self.factor.value_column or "value"] if self.value is not None else []),
+        ]
         outputs = [*self.names, "v"][: len(shown)]
         conditions = []
         if self.keys:
@@ -145,6 +153,10 @@ class Source(Bound):
                     call(end, column(name)) if kind == "number" else literal(0.0)
                 )
         return select(outputs, rows)
+
+    def profile_defaults(self, raw: Expr) -> exp.Select:
+        ends = {"least": fill("MIN(d)"), "most": fill("MAX(d)")}
+        return select(ends, self.read(raw), where=[fill("d > 0")])
 
     def states_in(self, raw: Expr, names: Sequence[str]) -> exp.Select:
         """About how many states some columns have."""
@@ -269,3 +281,13 @@ def open_states(parts: list[Expr], coded: bool) -> exp.Select:
         return labels
     code = cast(fill("ROW_NUMBER() OVER (ORDER BY label) - 1"), "INT")
     return select({"code": code, "label": column("label")}, labels)
+
+
+def constant_value(value: Number) -> tuple[Expr, int | None]:
+    """A value that every row has, and its decimal places if it is exact."""
+    if isinstance(value, float):
+        return cast(literal(value), "DOUBLE"), None
+    places = max(0, -int(Decimal(value).as_tuple().exponent))
+    if places > 37 or abs(Fraction(value)) >= 10 ** (38 - places):
+        raise InputError(f"{value} has more than the 38 digits that the engine holds exactly")
+    return cast(literal(value), f"DECIMAL(38, {places})"), places

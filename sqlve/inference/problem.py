@@ -170,22 +170,24 @@ def pose(
     elimination, arithmetic = simplified(binding, task, evidence, factors, chooses_order=chooses_order)
     chosen, root = ordered(binding.model, guarded(binding, elimination, arithmetic, order), task, order)
     add_semi_joins(root, elimination.network, elimination.tuning)
-    return Problem(
-        binding, evidence, elimination, arithmetic, chosen, root, isinstance(order, str) and order == "auto"
-    )
+    return Problem(binding, evidence, elimination, arithmetic, chosen, root, is_auto(order))
+
+
+def is_auto(order: Order) -> bool:
+    return isinstance(order, str) and order == "auto"
 
 
 def guarded(binding: Binding, elimination: Elimination, arithmetic: Arithmetic, order: Order) -> Elimination:
     """To plan a hopeless model in full would take far longer than to try the start of its plan."""
 
     def try_out(start: Relation) -> None:
-        Problem(binding, [], elimination, arithmetic, [], start, order == "auto").refuse_if_hopeless()
+        Problem(binding, [], elimination, arithmetic, [], start, is_auto(order)).refuse_if_hopeless()
 
     return replace(elimination, on_vast=try_out) if len(elimination.leaves) > MANY_LEAVES else elimination
 
 
 def ordered(model: Model, elimination: Elimination, task: Task, order: Order) -> tuple[list[int], Relation]:
-    if isinstance(order, str) and order == "auto":
+    if is_auto(order):
         return elimination.search(task.passes)
     if isinstance(order, str | Restarts):
         chosen = elimination.restart(Restarts(order, trials=1) if isinstance(order, str) else order)

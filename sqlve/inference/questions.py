@@ -18,6 +18,7 @@ from sqlve.inference.gathering import gather
 from sqlve.inference.problem import Order, Problem, Task, pose
 from sqlve.inference.table import ByState, Table, exact
 from sqlve.model import Factor, Kind, Model
+from sqlve.model.arguments import as_flag
 from sqlve.model.evidence import Observation, observations
 from sqlve.model.model import check_model
 from sqlve.planning.decomposition import Decomposition
@@ -48,6 +49,7 @@ class Question(ABC):
 
 
 def need_weights(model: Model, instead: str = "minimize, best or count") -> None:
+    check_model(model)
     if model.has_costs:
         raise InputError(f"the model has costs, not weights; use {instead}")
 
@@ -118,6 +120,8 @@ class Eliminate(TableQuestion):
 
     def __init__(self, model: Model, keep: Iterable[str], semiring: Semiring | str) -> None:
         super().__init__(model)
+        if not isinstance(semiring, Semiring | str):
+            raise InputError(f"semiring must be a name or a Semiring, not {semiring!r}")
         self.variables, self.semiring, self.is_count = model.names(keep), semiring, semiring == "count"
         if isinstance(semiring, Semiring):
             self.task = Task(Op.SUM, semiring.arithmetic(), self.variables)
@@ -174,7 +178,7 @@ class Probability(Question):
     def __init__(self, model: Model, event: Any, log: bool = False) -> None:
         super().__init__(model)
         need_weights(model)
-        self.task, self.log = Task(Op.SUM, Weights(), needed=()), log
+        self.task, self.log = Task(Op.SUM, Weights(), needed=()), as_flag(log, "log")
         self.network = model
         self.observed: list[Observation] = []
         if hasattr(event, "items"):

@@ -14,9 +14,10 @@ from sqlve.compiler.semirings import Weights
 from sqlve.compiler.syntax import Expr, column, select
 from sqlve.inference.binding import Binding
 from sqlve.inference.execution import LiveRun
-from sqlve.inference.problem import Order, Problem, Task, guarded, ordered, simplified
-from sqlve.inference.walking import Walking, how_many, listed_variables
+from sqlve.inference.problem import Order, Problem, Task, guarded, is_auto, ordered, simplified
+from sqlve.inference.walking import Walking, listed_variables
 from sqlve.model import Model
+from sqlve.model.arguments import as_whole_number
 from sqlve.model.evidence import Observation
 from sqlve.planning.blocks import ancestral_blocks, detach_descendants
 from sqlve.planning.simplify import prune_barren
@@ -41,7 +42,9 @@ class Sample(Walking):
         super().__init__(model)
         self.variables = listed_variables(model)
         self.task = Task(Op.SUM, Weights(), weighted=not model.has_costs).projected(model.over)
-        self.policy = Draw(how_many(n, "n"), randbits(62) if seed is None else how_many(seed, "seed"))
+        self.policy = Draw(
+            as_whole_number(n, "n"), randbits(62) if seed is None else as_whole_number(seed, "seed")
+        )
 
     def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:
         elimination, arithmetic = simplified(binding, self.task, evidence)
@@ -61,7 +64,7 @@ class Sample(Walking):
                 elimination,
                 arithmetic,
                 *found,
-                order == "auto",
+                is_auto(order),
                 descendants=self._descendants,
             )
         ]

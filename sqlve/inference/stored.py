@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlve.compiler.catalog import Catalog
 from sqlve.compiler.script import with_labels
-from sqlve.compiler.sources import Check, Source
+from sqlve.compiler.sources import Check, Source, constant_value
 from sqlve.compiler.syntax import Expr, columns, fill, select
 from sqlve.engines import Scratch
 from sqlve.errors import InputError
@@ -15,6 +15,7 @@ from sqlve.inference.opening import open_table
 from sqlve.inference.user_tables import FrameTable, UserTable, alike
 from sqlve.model import Factor, Kind, Rows, Stored
 from sqlve.model.faults import EXAMPLES
+from sqlve.model.rows import Number
 from sqlve.planning.network import Domain
 
 
@@ -75,7 +76,7 @@ class LiveCatalog(Catalog):
 
     def source(self, factor: Factor) -> Source:
         """A factor's table, with its rows checked. A table that serves many factors is scanned once."""
-        key = (factor.source, factor.columns, factor.value, factor.kind, factor.duplicates)
+        key = (factor.source, factor.columns, repr(factor.value), factor.kind, factor.duplicates)
         if key not in self._profiled:
             self._profiled[key] = self._profile(self._columns(factor))
         child = None if factor.child is None else factor.scope.index(factor.child)
@@ -85,6 +86,10 @@ class LiveCatalog(Catalog):
                 source.default, _ = self._number(
                     factor, "d" if isinstance(factor.source, Rows) else factor.default
                 )
+                (ends,) = self.engine.run(source.profile_defaults(self.raw(source)), f"reading {factor}")
+                source.default_range = tuple(end or 0.0 for end in ends)
+            elif isinstance(factor.default, float):
+                source.default_range = (factor.default,)
             self._profiled[use] = source
         return self._profiled[use]
 
@@ -100,8 +105,12 @@ class LiveCatalog(Catalog):
         labels = [table.labels(table.find(name)) for name in names]
         keys, families = tuple(found.key for found in labels), tuple(found.family for found in labels)
         source = Source(factor, 0, keys=keys, families=families, scanned=table.scanned)
-        if factor.kind in (Kind.WEIGHTS, Kind.COSTS):
-            source.value, source.decimals = self._number(factor, "v" if in_memory else factor.value or "")
+        if isinstance(factor.value, Number) and not in_memory:
+            source.value, source.decimals = constant_value(factor.value)
+        elif factor.kind in (Kind.WEIGHTS, Kind.COSTS):
+            source.value, source.decimals = self._number(
+                factor, "v" if in_memory else factor.value_column or ""
+            )
         return source
 
     def _number(self, factor: Factor, name: str) -> tuple[Expr, int | None]:

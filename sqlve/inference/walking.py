@@ -21,7 +21,7 @@ from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Task
 from sqlve.inference.questions import Solved, TableQuestion
 from sqlve.model import Model
-from sqlve.model.variable import plain
+from sqlve.model.arguments import as_whole_number
 from sqlve.planning.blocks import blocks, strides
 from sqlve.planning.costs import Tuning
 from sqlve.planning.steps import Op, Relation, Step
@@ -94,13 +94,6 @@ class Walking(TableQuestion):
         return rows
 
 
-def how_many(value: object, name: str) -> int:
-    number = plain(value)
-    if isinstance(number, bool) or not isinstance(number, int) or not 0 <= number < 2**62:
-        raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")
-    return number
-
-
 def listed_variables(model: Model) -> tuple[str, ...]:
     if model.over == ():
         raise InputError("the model ranges over no variables, so its rows have no columns; use count")
@@ -113,13 +106,13 @@ class Solutions(Walking):
         self.variables = listed_variables(model)
         # The sum tells how many rows to expect.
         self.task = Task(Op.SUM, Weights(), weighted=False).projected(model.over)
-        self.policy = Enumerate(None if limit is None else how_many(limit, "limit"))
+        self.policy = Enumerate(None if limit is None else as_whole_number(limit, "limit"))
 
 
 class Best(Walking):
     def __init__(self, model: Model, k: int) -> None:
         super().__init__(model)
-        self.variables, self.policy = tuple(model.variables), Rank(how_many(k, "k"))
+        self.variables, self.policy = tuple(model.variables), Rank(as_whole_number(k, "k"))
         self.reading = Reading.COST if model.has_costs else Reading.LOG_VALUE
         self.task = Task(Op.MIN, None, honours_bound=True) if model.has_costs else Task(Op.MAX, Weights())
 
@@ -128,7 +121,7 @@ class Best(Walking):
         best = answers.scalar(run.rows(root), run.layout, literal(None))
         value = fill(":best + t.regret" if self.model.has_costs else ":best - t.regret", best=best)
         query.append("expressions", exp.alias_(value, self.reading.value))
-        query.set("order", exp.Order(expressions=[column("regret", "t"), *by_state]))
+        query.set("order", exp.Order(expressions=[run.numbers.rank(column("regret", "t")), *by_state]))
         if self.model.upper_bound is not None:
             query.set(
                 "where", exp.Where(this=fill(":v < :bound", v=value, bound=literal(self.model.upper_bound)))

@@ -74,7 +74,8 @@ def _sizes(records: Records, labels: Mapping[str, str]) -> dict[str, int]:
     with records.reading():
         first = select(cells, records.rows, limit=PROBED_ROWS)
         (found,) = records.engine.run(select(sizes, first), f"reading {records}")
-    return {name: max(size, 2) ** (1 + (size > PROBED_ROWS / 10)) for name, size in zip(labels, found)}
+    # A column with many labels in the first rows is likely to have far more in the rest.
+    return {name: size**2 if size > PROBED_ROWS / 10 else max(size, 2) for name, size in zip(labels, found)}
 
 
 def _packs(families: Sequence[Family], sizes: Mapping[str, int]) -> dict[Family, Family]:

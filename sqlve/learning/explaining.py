@@ -18,6 +18,7 @@ from sqlve.inference.questions import Marginals
 from sqlve.inference.verbs import QUESTIONS
 from sqlve.learning.scoring import Scoring, score
 from sqlve.model import Model
+from sqlve.model.arguments import as_flag, as_text
 from sqlve.model.evidence import Evidence
 
 
@@ -38,7 +39,7 @@ def explain(
     >>> explain(rain, "query", ["wet"]).order
     ['rain']
     """
-    name = verb.replace("-", "_") if isinstance(verb, str) else verb
+    name = as_text(verb, "the verb").replace("-", "_")
     verbs: dict[str, Callable[..., Any]] = {**QUESTIONS, "score": score}
     if name not in verbs:
         raise InputError(f"there is no verb {verb!r} to explain; use {listing(verbs, 30)}")
@@ -46,6 +47,7 @@ def explain(
         arguments = signature(verbs[name]).bind(model, *args, **options).arguments
     except TypeError as error:
         raise InputError(f"cannot explain {name}: {error}") from None
+    analyze = as_flag(analyze, "analyze")
     if name == "score":
         with Scratch(engine_for(engine)) as scratch, ExitStack() as exposed:
             return ScorePlan(Scoring(scratch, exposed, **arguments, evidence=evidence, order=order), analyze)

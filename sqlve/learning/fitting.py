@@ -1,6 +1,6 @@
 """Estimate the tables of a Bayesian network from rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from math import fsum, prod
@@ -12,7 +12,6 @@ from sqlve.compiler.syntax import Expr, all_of, fill, literal, select
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, TooLarge, listing, unknown
 from sqlve.inference.binding import Binding
-from sqlve.inference.walking import how_many
 from sqlve.learning import counting
 from sqlve.learning.batch import Batch
 from sqlve.learning.counting import GAP, Family, Tally
@@ -20,6 +19,7 @@ from sqlve.learning.estimates import Estimate, estimate, merged
 from sqlve.learning.expectation import Expectation
 from sqlve.learning.records import Records, mapped
 from sqlve.model import Factor, Kind, Model, Rows, State
+from sqlve.model.arguments import as_names, as_text, as_whole_number, by_variable
 from sqlve.model.factor import finite_number
 from sqlve.model.rows import every_key
 from sqlve.model.variable import declared_states
@@ -83,7 +83,9 @@ def fit(
     """
     families, declared = _structure(parents, domains)
     prior, tolerance = _amount(prior, "prior"), _amount(tolerance, "tolerance")
-    iterations, seed = how_many(max_iterations, "max_iterations"), how_many(seed, "seed")
+    iterations, seed = as_whole_number(max_iterations, "max_iterations"), as_whole_number(seed, "seed")
+    if isinstance(weight, Collection):  # a frame's column may have a number for its label
+        as_text(weight, "weight, the name of a column,")
     with Scratch(engine_for(engine)) as scratch, ExitStack() as exposed:
         records = Records(source, scratch, [*families, *mapped(columns), weight])
         labels = records.match(families, columns)
@@ -121,30 +123,26 @@ def _structure(
     parents: Mapping[str, Iterable[str]] | Model, domains: Mapping[str, Iterable[State]] | None
 ) -> tuple[dict[str, Family], dict[str, tuple[State, ...]]]:
     """Each variable's family, with itself last, and the declared states. A parent alone is a root."""
+    domains = {} if domains is None else by_variable(domains, "domains")
     if isinstance(parents, Model):
         network = parents
         if any(factor.child is None for factor in network.factors):
             raise InputError("only a Bayesian network has parents to fit; every factor must have a child")
         parents = {factor.child or "": factor.parents for factor in network.factors}
-        domains = {**network.closed_domains, **(domains or {})}
+        domains = {**network.closed_domains, **domains}
     if not isinstance(parents, Mapping) or not parents:
         raise InputError(f"parents maps each variable to its parents, as in {{'b': ['a']}}, not {parents!r}")
     families: dict[str, Family] = {}
-    for name, listed in parents.items():
-        if not isinstance(listed, Iterable):
-            raise InputError(f"the parents of {name} must be a list of variables, not {listed!r}")
-        own = sorted(listed) if isinstance(listed, set | frozenset) else listed
-        families[name] = (own, name) if isinstance(own, str) else (*own, name)
+    for name, listed in by_variable(parents, "parents").items():
+        own = as_names(listed, f"the parents of {name}")
+        families[name] = (*(sorted(own) if isinstance(listed, set | frozenset) else own), name)
     families |= {name: (name,) for family in families.values() for name in family if name not in families}
     # A model refuses a cycle or a repeated parent, and had better do so before any row is read.
-    Model(
-        Factor.weights("rows", {v: f"c{at}" for at, v in enumerate(_once(f))}, child=f[-1])
-        for f in families.values()
-    )
-    for name in domains or ():
+    Model(Factor.weights("rows", _once(family), value=1, child=family[-1]) for family in families.values())
+    for name in domains:
         if name not in families:
             raise unknown("variable", name, families, "parents")
-    return families, {name: declared_states(name, states) for name, states in (domains or {}).items()}
+    return families, {name: declared_states(name, states) for name, states in domains.items()}
 
 
 def _once(family: Family) -> Family:

@@ -6,6 +6,7 @@ evaluated once, and a chunk at a time, which bounds the size of every message.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from math import ceil
 
 from sqlve.compiler import answers
 from sqlve.compiler.layout import Layout
@@ -67,7 +68,8 @@ class Keyed:
         steps = steps_of(postorder([self.root]))
         sizes = [step.rows / self.chunk for step in steps if self.row in step.scope] or [1.0]
         most = max(1, int(min(LARGEST_MESSAGE / max(*sizes, 1), ALL_MESSAGES / max(sum(sizes), 1))))
-        self._resize(max(1, -(-count // max(1, -(-count // most)))))  # chunks of equal size
+        chunks = max(1, ceil(count / most))
+        self._resize(max(1, ceil(count / chunks)))  # of equal size
         for step in steps:
             network.estimate(step)
 

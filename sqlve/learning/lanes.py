@@ -14,7 +14,7 @@ from sqlve.planning.circuit import Circuit, Gate, reached
 from sqlve.planning.network import Domain, Network, unit
 from sqlve.planning.passes import Downward
 from sqlve.planning.row_tree import RowPrices, row_tree
-from sqlve.planning.steps import Leaf, Op
+from sqlve.planning.steps import Leaf, Op, Relation
 from sqlve.planning.trees import order_of
 from sqlve.planning.unrolling import Maxima, Overgrown, Sums
 
@@ -23,7 +23,7 @@ MOST_STATES = 4096
 
 def pose(batch: Batch, task: Task, prices: RowPrices) -> tuple[Problem, dict[Leaf, int]]:
     """The tree, and the leaves that stand for columns. Raises `Overgrown` if a table is too large."""
-    elimination = batch.elimination(task)
+    elimination = replace(batch.elimination(task), on_vast=_give_up)
     network = elimination.network
     if any(
         (domain.columns and not batch.live) or not domain.coded or domain.size > MOST_STATES
@@ -45,6 +45,10 @@ def pose(batch: Batch, task: Task, prices: RowPrices) -> tuple[Problem, dict[Lea
     else:
         order, root = ordered(batch.binding.model, elimination, task, batch.order)
     return Problem(batch.binding, batch.evidence, elimination, Weights(), order, root), observed
+
+
+def _give_up(_: Relation) -> None:
+    raise Overgrown
 
 
 def _domains(network: Network) -> set[Domain]:

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
-from sqlve.errors import InputError
+from sqlve.errors import InputError, TooLarge
+from sqlve.model.arguments import as_text, as_whole_number
 from sqlve.model.factor import Factor
 from sqlve.model.model import Model
-from sqlve.model.variable import plain
+
+MOST_STEPS = 10**8  # each takes about a kilobyte
 
 
 def chain(
@@ -26,9 +28,9 @@ def chain(
     >>> chain(moves, 2, {"dry": 1}).factors
     (<Factor P(x0)>, <Factor P(x1 | x0)>, <Factor P(x2 | x1)>)
     """
-    if isinstance(steps := plain(steps), bool) or not isinstance(steps, int) or steps < 0:
-        raise InputError(f"steps must be a whole number, 0 or more, not {steps!r}")
-    if state == symbol:
+    if (steps := as_whole_number(steps, "steps")) > MOST_STEPS:
+        raise TooLarge(f"a chain can have {MOST_STEPS:,} steps, not {steps:,}")
+    if as_text(state, "state") == as_text(symbol, "symbol"):
         raise InputError(f"state and symbol cannot both be {state!r}")
     if isinstance(initial, Mapping) and all(isinstance(weight, Real) for weight in initial.values()):
         initial = {"state": list(initial), "p": list(initial.values())}

@@ -12,13 +12,15 @@ from numpy.typing import ArrayLike
 
 from sqlve.errors import InputError, listing
 from sqlve.model import sources
+from sqlve.model.arguments import as_choice, as_names, as_text, by_variable
 from sqlve.model.faults import EXAMPLES, Fault
 from sqlve.model.predicate import Predicate
-from sqlve.model.rows import Number, Rows, every_key, group
+from sqlve.model.rows import Number, Rows, every_key, filled, group
 from sqlve.model.sources import Stored
 from sqlve.model.variable import State, declared_states, plain
 
 Scope: TypeAlias = Sequence[str] | Mapping[str, str]
+_VALUE = "value, unless it names a column,"
 
 
 class Kind(Enum):
@@ -40,7 +42,7 @@ class Factor:
     source: Rows | Stored | Predicate
     scope: tuple[str, ...]
     columns: tuple[str, ...] = ()
-    value: str | None = None
+    value: str | Number | None = None
     child: str | None = None
     default: Number | str | None = None
     duplicates: Literal["refuse", "sum"] = "refuse"
@@ -52,7 +54,7 @@ class Factor:
         cls,
         source: Any,
         scope: Scope,
-        value: str = "p",
+        value: str | float = "p",
         child: str | None = None,
         default: float | str = 0,
         *,
@@ -62,13 +64,15 @@ class Factor:
     ) -> "Factor":
         """A table whose rows multiply the weight of an assignment. An absent row weighs `default`.
 
-        With `child` it is that variable's conditional table, and `default` may name a column that
-        gives the default for each combination of the parents.
+        `value` names a column, or is a number that every row weighs. With `child` it is that variable's
+        conditional table, and `default` may name a column that gives the default for each combination
+        of the parents.
 
         >>> Factor.weights({"rain": ["yes", "no"], "p": [0.2, 0.8]}, ["rain"], child="rain")
         <Factor P(rain)>
         """
         absent = default if isinstance(default, str) else float(finite_number(default, "default"))
+        value = value if isinstance(value, str) else float(finite_number(value, _VALUE))
         return cls._table(
             Kind.WEIGHTS, source, scope, value=value, child=child, default=absent,
             duplicates=duplicates, unseen=unseen, name=name,
@@ -79,7 +83,7 @@ class Factor:
         cls,
         source: Any,
         scope: Scope,
-        value: str = "cost",
+        value: str | Number = "cost",
         default: Number | None = None,
         *,
         duplicates: Literal["refuse", "sum"] = "refuse",
@@ -91,6 +95,7 @@ class Factor:
         <Factor costs(size)>
         """
         absent = None if default is None else finite_number(default, "default")
+        value = value if isinstance(value, str) else finite_number(value, _VALUE)
         return cls._table(
             Kind.COSTS, source, scope, value=value, default=absent, duplicates=duplicates, name=name
         )
@@ -120,8 +125,10 @@ class Factor:
         >>> Factor.where("a <> b OR c = 'x'").scope
         ('a', 'b', 'c')
         """
-        parsed = Predicate.parse(predicate)
-        return cls(Kind.WHERE, parsed, parsed.variables, name=name)
+        parsed = Predicate.parse(as_text(predicate, "a predicate"))
+        factor = cls(Kind.WHERE, parsed, parsed.variables, name=name)
+        factor._check_arguments()
+        return factor
 
     @classmethod
     def from_array(
@@ -137,11 +144,12 @@ class Factor:
         >>> Factor.from_array({"rain": ["yes", "no"], "wet": [1, 0]}, [[0.9, 0.1], [0.1, 0.9]], "wet")
         <Factor P(wet | rain)>
         """
+        states = by_variable(states, "states")
         labels = tuple(declared_states(variable, listed) for variable, listed in states.items())
         shape = tuple(map(len, labels))
         try:
             values = np.array(weights, float)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise InputError(
                 f"the weights on {listing(states)} are not an array of numbers: {error}"
             ) from None
@@ -180,6 +188,10 @@ class Factor:
         return tuple(variable for variable in self.scope if variable != self.child)
 
     @property
+    def value_column(self) -> str | None:
+        return self.value if isinstance(self.value, str) else None
+
+    @property
     def lists_states(self) -> bool:
         """Whether an absent row is ruled out, so that the table tells which states there are."""
         if self.kind is Kind.WEIGHTS:
@@ -206,11 +218,12 @@ class Factor:
 
     @classmethod
     def _table(cls, kind: Kind, source: Any, scope: Scope, **options: Any) -> "Factor":
-        if isinstance(scope, str):
-            scope = [scope]
-        columns = tuple(scope.values() if isinstance(scope, Mapping) else scope)
+        variables = as_names(scope, "the scope")
+        columns = tuple(scope.values()) if isinstance(scope, Mapping) else variables
+        if not all(isinstance(column, str | int | np.integer) for column in columns):
+            raise InputError(f"the scope must map each variable to the name of a column, not {scope!r}")
         stored = sources.stored(source)
-        factor = cls(kind, stored or Rows((), every_key(())), tuple(scope), columns, **options)
+        factor = cls(kind, stored or Rows((), every_key(())), variables, columns, **options)
         factor._check_arguments()
         return factor if stored else factor._holding(factor._read(source))
 
@@ -221,25 +234,30 @@ class Factor:
         labels, codes = sources.encode(table, self.columns, owner)
         if not table:  # a constraint on no variables holds or not by whether its table has a row
             codes = np.empty((sources.row_count(frame), 0), np.int32)
-        return Rows(labels, codes, *(sources.numbers(table[name], name, owner, exact) for name in numeric))
+        values = [sources.numbers(table[name], name, owner, exact) for name in numeric]
+        if isinstance(self.value, Number):
+            values.insert(0, filled(len(codes), self.value))
+        return Rows(labels, codes, *values)
 
     def _check_arguments(self) -> None:
         if not all(isinstance(variable, str) for variable in self.scope):
             raise InputError(f"the names of variables must be text, not {self.scope!r}")
+        for argument, given in ("name", self.name), ("child", self.child):
+            if given is not None:
+                as_text(given, argument)
         if len(set(self.scope)) < len(self.scope):
             raise InputError(f"{self} has a variable twice in its scope")
-        if self.value is not None and self.value in self.columns:
+        if isinstance(self.value, str) and self.value in self.columns:
             raise InputError(f"{self} uses column {self.value!r} as a key and as its value; pass value=")
         if self.child is not None and self.child not in self.scope:
             raise InputError(f"the child {self.child!r} is not in the scope {listing(self.scope)}")
-        if self.duplicates not in ("refuse", "sum"):
-            raise InputError(f'duplicates must be "refuse" or "sum", not {self.duplicates!r}')
-        if self.unseen not in ("refuse", "uniform"):
-            raise InputError(f'unseen must be "refuse" or "uniform", not {self.unseen!r}')
+        as_choice(self.duplicates, "duplicates", ("refuse", "sum"))
+        as_choice(self.unseen, "unseen", ("refuse", "uniform"))
         if self.child is None and (self.unseen == "uniform" or isinstance(self.default, str)):
             raise InputError(f"{self} needs child= to have unseen parents or a column of defaults")
-        if self.kind is Kind.WEIGHTS and isinstance(self.default, float) and self.default < 0:
-            raise InputError(f"{self} has the negative default {self.default}")
+        for argument, number in ("default", self.default), ("value", self.value):
+            if self.kind is Kind.WEIGHTS and isinstance(number, float) and number < 0:
+                raise InputError(f"{self} has the negative {argument} {number}")
 
     def _check_values(self, rows: Rows) -> None:
         values = rows.values
@@ -250,7 +268,7 @@ class Factor:
             fault = Fault.BAD_WEIGHT if self.kind is Kind.WEIGHTS else Fault.BAD_COST
             bad = np.flatnonzero(~((values >= lowest) & (values < math.inf)))[:EXAMPLES]
             examples = ((*rows.key(row), float(values[row])) for row in bad)
-            raise fault.error(self, [*self.scope, self.value or "value"], examples)
+            raise fault.error(self, [*self.scope, self.value_column or "value"], examples)
 
     def _holding(self, rows: Rows) -> "Factor":
         """This factor on checked rows, each key once."""
@@ -274,6 +292,6 @@ class Factor:
 
 def finite_number(value: object, name: str) -> Number:
     value = plain(value)
-    if not isinstance(value, int | float | Decimal) or not math.isfinite(Decimal(value)):
+    if not isinstance(value, Number) or not Decimal(value).is_finite() or math.isinf(Decimal(value)):
         raise InputError(f"{name} must be a finite number, not {value!r}")
     return value

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlve.errors import InputError, unknown
 from sqlve.model.alignment import align
+from sqlve.model.arguments import as_text, as_tuple, by_variable
 from sqlve.model.factor import Factor, Kind, finite_number
 from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows
@@ -58,10 +59,8 @@ class Model:
         if Kind.WEIGHTS in kinds and (Kind.COSTS in kinds or upper_bound is not None):
             raise InputError("a model has weights or costs, not both; turn weights into costs with -log")
         _check_acyclic(factors)
-        for name in domains or ():
-            if not isinstance(name, str):
-                raise InputError(f"the names of variables must be text, not {name!r}")
-        declared = {name: declared_states(name, states) for name, states in (domains or {}).items()}
+        domains = {} if domains is None else by_variable(domains, "domains")
+        declared = {name: declared_states(name, states) for name, states in domains.items()}
         variables, open_ = _variables(factors, declared)
         _check_spelling(factors, {name: v.states or () for name, v in variables.items() if name not in open_})
         vars(self).update(
@@ -77,9 +76,7 @@ class Model:
 
     def names(self, variables: Iterable[str]) -> tuple[str, ...]:
         """Check that these are variables of the model, each named once. A lone name is a list of one."""
-        if not isinstance(variables, Iterable):
-            raise InputError(f"expected a list of variables, not {variables!r}")
-        names = (variables,) if isinstance(variables, str) else tuple(variables)
+        names = as_tuple(variables, "the variables")
         seen = set()
         for name in names:
             if not isinstance(name, str) or name not in self.variables:
@@ -100,12 +97,14 @@ class Model:
         >>> Model([rain]).do({"rain": "yes"}).factors
         (<Factor do(rain = yes)>,)
         """
+        interventions = by_variable(interventions, "the interventions")
         children = {factor.child for factor in self.factors}
         factors = [factor for factor in self.factors if factor.child not in interventions]
         for name in self.names(interventions):
             if name not in children:
                 raise InputError(f"{name} has no conditional table for an intervention to replace")
             state, states = plain(interventions[name]), self.variables[name].states
+            family(state)
             if name not in self.open and state not in (states or ()):
                 raise no_such_state(name, state, states or ())
             listed = dict.fromkeys(states or (), 0) | {state: 1}
@@ -134,7 +133,7 @@ class Model:
         >>> rain.factor("wet")
         <Factor P(wet | rain)>
         """
-        return self.factors[self._place(name, name)]
+        return self.factors[self._place(name, as_text(name, "the name of a factor"))]
 
     def replace(self, *factors: Factor) -> "Model":
         """The model in which each factor takes the place of the one with the same child, or else name.
@@ -165,8 +164,6 @@ class Model:
 
     def _place(self, child: str | None, name: str) -> int:
         """The position of the one factor that has this child, or failing that this name."""
-        if not isinstance(name, str):
-            raise InputError(f"a factor goes by the name of its child, or by its own, not by {name!r}")
         places = [at for at, factor in enumerate(self.factors) if child is not None and factor.child == child]
         places = places or [at for at, factor in enumerate(self.factors) if str(factor) == name]
         if not places:
@@ -206,7 +203,7 @@ def check_model(model: object) -> None:
 
 
 def _checked_factors(factors: Iterable[Factor]) -> tuple[Factor, ...]:
-    listed = tuple(factors) if isinstance(factors, Iterable) else (factors,)
+    listed = (factors,) if isinstance(factors, Factor) else as_tuple(factors, "the factors")
     for factor in listed:
         if not isinstance(factor, Factor):
             raise InputError(f"a model is made of Factor objects, not of {type(factor).__name__}")

@@ -56,6 +56,13 @@ class Rows:
         )
 
 
+def filled(size: int, value: Number) -> Values:
+    """One number many times, in the type that holds it exactly."""
+    if isinstance(value, float):
+        return np.full(size, value)
+    return np.full(size, value, np.int64 if isinstance(value, int) and abs(value) < 2**63 else object)
+
+
 def every_key(shape: tuple[int, ...]) -> Codes:
     """All keys of a dense table, the last column varying fastest."""
     return _shared_keys(shape) if prod(shape) <= 4096 else _keys(shape)

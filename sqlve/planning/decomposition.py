@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from numbers import Integral
 
 from sqlve.errors import InputError, listing
 from sqlve.model import Model
+from sqlve.model.arguments import as_names, as_tuple
 
 Edge = tuple[int, int]
 
@@ -20,10 +22,13 @@ class Decomposition:
     """
 
     def __init__(self, clusters: Iterable[Iterable[str]], edges: Iterable[Sequence[int]]) -> None:
-        self.clusters = tuple(frozenset([c] if isinstance(c, str) else c) for c in clusters) or (frozenset(),)
+        listed = [frozenset(as_names(cluster, "a cluster")) for cluster in as_tuple(clusters, "the clusters")]
+        self.clusters = tuple(listed) or (frozenset(),)
         parts, linked = _Parts(len(self.clusters)), []
-        for edge in edges:
-            if len(edge) != 2 or not all(end in range(len(self.clusters)) for end in edge):
+        for given in as_tuple(edges, "the edges"):
+            edge = as_tuple(given, "an edge")
+            ends = [end for end in edge if isinstance(end, Integral) and 0 <= int(end) < len(self.clusters)]
+            if not len(ends) == len(edge) == 2:
                 raise InputError(
                     f"the edge {edge} is not a pair of clusters from 0 to {len(self.clusters) - 1}"
                 )

@@ -13,7 +13,7 @@ from sqlve.errors import InputError, listing
 Graph: TypeAlias = dict[int, set[int]]
 HEURISTICS = ("min_fill", "weighted_min_fill", "min_neighbors", "min_weight", "max_cardinality")
 WIDE = 64  # neighbors; a bucket with more can run only if nearly all its rows are absent
-WIDE_EFFORT = 1e7  # members of sets that a heuristic may look at for such buckets
+WIDE_EFFORT = 5e6  # members of sets that a heuristic may look at for such buckets
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,12 @@ class Restarts:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.heuristic not in HEURISTICS:
+        if not isinstance(self.heuristic, str) or self.heuristic not in HEURISTICS:
             raise InputError(f"there is no order {self.heuristic!r}; use auto, {listing(HEURISTICS)}")
         if not isinstance(self.trials, int) or self.trials < 1:
             raise InputError(f"trials must be at least 1, not {self.trials!r}")
+        if not isinstance(self.seed, int):
+            raise InputError(f"seed must be a whole number, not {self.seed!r}")
 
 
 def primal_graph(scopes: Iterable[Iterable[int]]) -> Graph:

@@ -14,6 +14,7 @@ from sqlve.inference.problem import Order
 from sqlve.inference.verbs import marginals
 from sqlve.model import Model, State
 from sqlve.model.evidence import Evidence, observations
+from sqlve.model.model import check_model
 from sqlve.planning.decomposition import Decomposition
 from sqlve.plot.canvas import BLUE, FAINT, INK, ORANGE, PALE_BLUE, PALE_ORANGE, Picture, Point, label
 from sqlve.plot.layers import MARGIN, Layers, layers
@@ -35,6 +36,7 @@ def plot_network(
     >>> ">69.2%<" in plot_network(rain, evidence={"wet": "yes"})._repr_svg_()
     True
     """
+    check_model(model)
     names = tuple(model.variables) if variables is None else model.names(variables)
     if len(names) > MOST_BOXES:
         raise InputError(f"a picture holds {MOST_BOXES} variables, not {len(names):,}; name those to draw")
@@ -42,13 +44,7 @@ def plot_network(
     observed = {found.variable for found in observations(model, evidence)}
     bars = [_bars(posterior[name]) for name in names]
     titles = [label(name, 24) for name in names]
-    boxes = [
-        (
-            max(len(title) * 7.2 + 12, *(len(state) * CHARACTER + 58 for state, _ in rows), 96),
-            LINE * len(rows) + 22,
-        )
-        for title, rows in zip(titles, bars)
-    ]
+    boxes = [_box(title, [state for state, _ in rows]) for title, rows in zip(titles, bars)]
     links = _links(model, names)
     title = "Posterior marginals; evidence in orange" if observed else "Marginals"
     picture, placed = _graph(title, boxes, list(links), list(links.values()))
@@ -64,6 +60,12 @@ def plot_network(
             picture.text((x + width - 5, top + 6.5), f"{p:.1%}", "right")
         picture.box((x, y), width, height, "none", INK if name in observed else FAINT)
     return picture
+
+
+def _box(title: str, states: Sequence[str]) -> Point:
+    """The width and height that a variable needs."""
+    widths = [len(title) * 7.2 + 12, *(len(state) * CHARACTER + 58 for state in states)]
+    return max(96, *widths), LINE * len(states) + 22
 
 
 def _bars(posterior: Mapping[State, float]) -> list[tuple[str, float]]:
@@ -86,17 +88,12 @@ def _links(model: Model, names: Sequence[str]) -> dict[tuple[int, int], bool]:
         if parent in number
     }
     ranked = layers([(0, 0)] * len(names), list(arrows), 0).corners  # so that no line closes a cycle
-    lines = {
-        (one, other): False
-        for factor in model.factors
-        if factor.child is None
-        for one, other in combinations(
-            sorted(
-                (number[name] for name in factor.scope if name in number), key=lambda at: (ranked[at][1], at)
-            ),
-            2,
-        )
-    }
+    lines: dict[tuple[int, int], bool] = {}
+    for factor in model.factors:
+        if factor.child is None:
+            drawn = [number[name] for name in factor.scope if name in number]
+            downwards = sorted(drawn, key=lambda at: (ranked[at][1], at))
+            lines |= dict.fromkeys(combinations(downwards, 2), False)
     return lines | arrows
 
 
@@ -117,6 +114,9 @@ def plot_tree(model: Model, tree: ClusterTree | Decomposition | None = None) -> 
     >>> ">4 cells<" in plot_tree(rain)._repr_svg_()
     True
     """
+    check_model(model)
+    if not isinstance(tree, ClusterTree | Decomposition | None):
+        raise InputError(f"tree must be a ClusterTree or a Decomposition, not {tree!r}")
     whole = join_tree(model) if tree is None else Decomposition(tree.clusters, tree.separators)
     whole.check_covers(model)
     if len(whole.clusters) > MOST_BOXES:
@@ -130,7 +130,9 @@ def plot_tree(model: Model, tree: ClusterTree | Decomposition | None = None) -> 
     for index, cluster in enumerate(whole.clusters):
         names = sorted(cluster, key=lambda name: (name not in shared.get(index, ()), model.index[name]))
         lines = [(label(name, 24), name in shared.get(index, ())) for name in names[:MOST_NAMES]]
-        texts.append(lines + [(f"({len(names) - MOST_NAMES} more)", False)] * (len(names) > MOST_NAMES))
+        if len(names) > MOST_NAMES:
+            lines.append((f"({len(names) - MOST_NAMES} more)", False))
+        texts.append(lines)
     boxes = [
         (max([84, *(len(t) * CHARACTER + 16 for t, _ in lines)]), LINE * len(lines) + 22) for lines in texts
     ]
@@ -164,6 +166,8 @@ def plot_plan(plan: Plan) -> Picture:
     >>> ">rain<" in plot_plan(sqlve.explain(rain, "query", ["wet"]))._repr_svg_()
     True
     """
+    if not isinstance(plan, Plan):
+        raise InputError(f"expected a Plan, as explain makes, not a {type(plan).__name__}")
     buckets = list(enumerate(plan.buckets, 1))
     steps = sorted(sorted(buckets, key=lambda numbered: -numbered[1].joined)[:MOST_STEPS])
     left, span, most = 190, 300, max(1, *(max(step.joined, step.kept) for _, step in steps))

@@ -15,7 +15,7 @@ from sqlve.model import Factor, Kind, Model, Stored
 def identity(factor: Factor) -> object:
     """Factors with the same identity share one copy."""
     default = factor.default if isinstance(factor.default, str) else None
-    return factor.source, factor.columns, factor.value, factor.kind, default
+    return factor.source, factor.columns, repr(factor.value), factor.kind, default
 
 
 @contextmanager

@@ -16,12 +16,11 @@ from sqlve.model.sources import stored
 
 _NUMBER = (int, Decimal)
 _TYPES: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(
-        ("kind", "source", "sql", "where", "name", "value", "child", "duplicates", "unseen"), (str,)
-    ),
+    **dict.fromkeys(("kind", "source", "sql", "where", "name", "child", "duplicates", "unseen"), (str,)),
     **dict.fromkeys(("factors", "over"), (list,)),
     **dict.fromkeys(("domains", "parents"), (dict,)),
     "scope": (list, dict, str),
+    "value": (str, *_NUMBER),
     "default": (*_NUMBER, str),
     "upper_bound": _NUMBER,
 }
