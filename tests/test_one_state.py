@@ -46,7 +46,9 @@ def test_only_the_needed_columns_of_a_view_are_read(connection, db, weather):
         ("SELECT * FROM t WHERE random() < 2", True),
         ("SELECT * FROM t USING SAMPLE 2 ROWS", True),
         ("SELECT * FROM t LIMIT 2", True),
-        ("SELECT * FROM '{file}'", True),
+        ("SELECT * FROM '{file}'", False),
+        ("SELECT * FROM read_parquet('{file}', union_by_name = true)", False),
+        ("SELECT * FROM read_parquet('{file}' || '')", True),
     ],
 )
 def test_a_view_is_read_in_place_only_if_its_tables_decide_its_rows(

@@ -1,6 +1,7 @@
 """Ask a database's catalog what a name stands for, and tell whether a view can be read twice."""
 
 import re
+from dataclasses import dataclass
 
 import sqlglot
 from sqlglot import exp
@@ -22,7 +23,16 @@ _PLAIN = (
     *(exp.Column, exp.Identifier, exp.Literal, exp.Null, exp.Boolean, exp.Paren),
     *(exp.Cast, exp.DataType, exp.DataTypeParam, exp.Case, exp.If, exp.Coalesce, exp.Nullif),
     *(exp.Predicate, exp.Connector, exp.Not, exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod),
+    exp.ReadParquet,
 )
+
+
+@dataclass
+class Inputs:
+    """The names of the relations that a view reads, and the globs of its Parquet files."""
+
+    relations: set[str]
+    globs: set[str]
 
 
 def has_snapshots(dialect: Dialect) -> bool:
@@ -34,12 +44,12 @@ def definitions(name: str, dialect: Dialect) -> Expr:
     return fill(_DEFINITIONS[dialect.name], name=name)
 
 
-def plainly_read(definition: str, dialect: Dialect) -> set[str] | None:
-    """The relations that a view reads, if its rows depend on nothing but theirs. Otherwise None.
+def plainly_read(definition: str, dialect: Dialect) -> Inputs | None:
+    """What a view reads, if its rows depend on nothing else. Otherwise None.
 
     >>> from sqlve.compiler.dialects import DUCKDB
     >>> plainly_read("CREATE VIEW v AS SELECT a + 1 FROM t WHERE b > 0", DUCKDB)
-    {'t'}
+    Inputs(relations={'t'}, globs=set())
     >>> plainly_read("CREATE VIEW v AS SELECT a FROM t WHERE random() > 0.5", DUCKDB)
     """
     heading = _HEADING.match(definition)
@@ -52,4 +62,9 @@ def plainly_read(definition: str, dialect: Dialect) -> set[str] | None:
         return None
     if not all(isinstance(node, _PLAIN) for node in tree.walk()):
         return None
-    return {found.name for found in tree.find_all(exp.Table)}
+    paths = [call.expressions[0] for call in tree.find_all(exp.ReadParquet)]
+    if not all(path.is_string for path in paths):
+        return None
+    names = {found.name for found in tree.find_all(exp.Table) if not isinstance(found.this, exp.ReadParquet)}
+    files = {name for name in names if dialect.name == "duckdb" and name.endswith(".parquet")}
+    return Inputs(names - files, files | {path.name for path in paths})

@@ -1,8 +1,7 @@
-"""Tables that DuckDB reads from files. Files have no snapshot, so a change is noticed instead."""
+"""Tables that DuckDB reads from files."""
 
 import os
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Collection
 
 from sqlve.compiler import file_scans
 from sqlve.compiler.labels import LabelColumn, family_of
@@ -20,26 +19,9 @@ class FileTable(UserTable):
         self.pattern = file_scans.as_glob(path)
         if os.path.isdir(os.path.expanduser(path)):  # as Spark writes a table
             self.pattern += f"/**/*{os.path.splitext(path)[1]}"
-        self._opened = self._versions()
-        self.files = [name for name, *_ in self._opened]
+        self.files = self.watch(self.pattern)
         if not self.files:
             raise InputError(f"cannot read {path}: there is no such file")
-
-    def _versions(self) -> list[tuple[Any, ...]]:
-        return self.fetch(file_scans.versions(self.pattern))
-
-    def refuse_change(self) -> None:
-        """Raise if the files are not those that were opened. A copy no longer depends on them."""
-        if not self.is_copied:
-            self._compare()
-
-    def _compare(self) -> None:
-        if self._versions() != self._opened:
-            raise InputError(f"{self.title} changed while it was being read; ask again once it is written")
-
-    def copy(self, names: Iterable[str]) -> None:
-        super().copy(names)
-        self._compare()
 
     def partitions(self, names: Collection[str]) -> list[str]:
         """The columns that folders such as `year=2024` add to these. They never replace one."""

@@ -22,7 +22,7 @@ def open_table(scratch: Scratch, stored: Stored, wanted: Iterable[str], title: s
 
 
 class DatabaseTable(UserTable):
-    """What the engine finds by itself. Only tables, and plain views of them, are held still by a snapshot."""
+    """What the engine finds by itself. Only tables and plain views can be read in place."""
 
     def __init__(self, scratch: Scratch, stored: Stored, title: str) -> None:
         super().__init__(scratch, title)
@@ -44,8 +44,10 @@ class DatabaseTable(UserTable):
         """Whether the name stands for a table or a plain view, whichever schema it is found in."""
         seen.add(name)
         found = self._definitions(name)
-        for definition in found:
-            read = set() if definition is None else relations.plainly_read(definition, self.engine.dialect)
-            if read is None or not all(self._is_plain(other, seen) for other in read - seen):
+        for definition in (text for text in found if text is not None):
+            inputs = relations.plainly_read(definition, self.engine.dialect)
+            if inputs is None or not all(map(self.watch, inputs.globs)):
+                return False
+            if not all(self._is_plain(other, seen) for other in inputs.relations - seen):
                 return False
         return bool(found)

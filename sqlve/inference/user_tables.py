@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from sqlve.compiler import file_scans
 from sqlve.compiler.dialects import DUCKDB
 from sqlve.compiler.labels import LabelColumn, family_of
 from sqlve.compiler.syntax import Columns, Expr, Name, cast, column, literal, select
@@ -38,6 +39,7 @@ class UserTable:
     def __init__(self, scratch: Scratch, title: str) -> None:
         self.scratch, self.engine, self.title = scratch, scratch.engine, title
         self.step = f"reading {title}"
+        self._watched: dict[str, list[tuple[Any, ...]]] = {}
 
     def open(self, scanned: Expr) -> None:
         self.rows = self.scanned = scanned
@@ -62,6 +64,17 @@ class UserTable:
         with self.reading():
             return self.engine.run(query, self.step)
 
+    def watch(self, pattern: str) -> list[str]:
+        """The files of a glob. Files have no snapshot, so `refuse_change` notices a change instead."""
+        self._watched[pattern] = self.fetch(file_scans.versions(pattern))
+        return [file for file, *_ in self._watched[pattern]]
+
+    def refuse_change(self) -> None:
+        """Raise if the files that `rows` reads are no longer those that were opened."""
+        for pattern, versions in self._watched.items():
+            if self.fetch(file_scans.versions(pattern)) != versions:
+                raise InputError(f"{self.title} changed while it was read; ask again once it is written")
+
     @property
     def is_copied(self) -> bool:
         return self.rows is not self.scanned
@@ -77,6 +90,8 @@ class UserTable:
         with self.reading():
             self.rows = self.scratch.create(select(cells or {"present": literal(1)}, self.rows), self.step)
         self.position = self.row_number(cells)
+        self.refuse_change()
+        self._watched.clear()
 
     def row_number(self, names: Collection[str]) -> Expr | None:
         """The order of the rows in one of the engine's own tables, which has these columns."""
