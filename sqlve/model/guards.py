@@ -5,27 +5,26 @@ raise an error is put in a CASE, which skips it wherever another part has settle
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlglot import exp
 
 FEW_VARIABLES = 3
-_SAFE_FUNCTIONS = (
-    exp.Connector,
-    exp.Case,
-    exp.If,
-    exp.Coalesce,
-    exp.Nullif,
-    exp.Least,
-    exp.Greatest,
-    exp.Abs,
-)
+FEW_PARTS = 8
+_SAFE = (exp.Connector, exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Least, exp.Greatest, exp.Abs)
+
+
+class _Guard(NamedTuple):
+    """Wherever `settles` holds, the value of the parts that it guards does not matter."""
+
+    settles: exp.Expr
+    variables: set[str]
 
 
 def may_fail(node: exp.Expr) -> bool:
     """Whether some states may make an expression raise an error, other than by overflow."""
-    divisors = (found.expression for found in node.find_all(exp.IntDiv, exp.Mod, exp.Div))
-    calls = (found for found in node.find_all(exp.Func) if not isinstance(found, _SAFE_FUNCTIONS))
-    return any(part.find(exp.Column) for part in (*divisors, *calls))
+    calls = (found for found in node.find_all(exp.Func) if not isinstance(found, _SAFE))
+    return bool(_divisors(node)) or any(map(_variables, calls))
 
 
 def guarded(condition: exp.Expr) -> exp.Expr:
@@ -34,29 +33,47 @@ def guarded(condition: exp.Expr) -> exp.Expr:
     >>> guarded(exp.condition("a % b = 1 OR b = 0")).sql()
     '(b = 0) OR (CASE WHEN b = 0 THEN NULL ELSE a % b = 1 END)'
     """
-    names = _names(condition)
-    # In a long condition, a guard on other variables would tie together parts that are cheap apart.
-    return _guarded(condition, [], names if len(names) <= FEW_VARIABLES else set())
+    return _guarded(condition, [])
 
 
-def _names(node: exp.Expr) -> set[str]:
+def _variables(node: exp.Expr) -> set[str]:
     return {column.name for column in node.find_all(exp.Column)}
 
 
-def _guarded(node: exp.Expr, settled: Sequence[exp.Expr], free: set[str]) -> exp.Expr:
-    """Wherever one of `settled` holds, the node's value does not matter."""
+def _divisors(node: exp.Expr) -> set[str]:
+    divisions = node.find_all(exp.IntDiv, exp.Mod, exp.Div)
+    return {name for division in divisions for name in _variables(division.expression)}
+
+
+def _guarded(node: exp.Expr, guards: Sequence[_Guard]) -> exp.Expr:
     if not may_fail(node):
         return node.copy()
     if isinstance(node, exp.Paren | exp.Not):
-        return type(node)(this=_guarded(node.this, settled, free))
+        return type(node)(this=_guarded(node.this, guards))
     if isinstance(node, exp.And | exp.Or):
-        parts, settled = [], list(settled)
-        for part in sorted(node.flatten(), key=may_fail):
-            parts.append(exp.Paren(this=_guarded(part, settled, free)))
-            alone = _guarded(part, [], free)
-            settled.append(exp.Not(this=exp.Paren(this=alone)) if isinstance(node, exp.And) else alone)
-        return (exp.and_ if isinstance(node, exp.And) else exp.or_)(*parts, copy=False)
-    inner = node.transform(lambda n: _guarded(n, [], free) if isinstance(n, exp.And | exp.Or) else n)
-    allowed = free | _names(node)
-    skips = [exp.If(this=test.copy(), true=exp.Null()) for test in settled if _names(test) <= allowed]
+        return _guarded_parts(node, list(guards))
+    inner = node.transform(lambda part: guarded(part) if isinstance(part, exp.And | exp.Or) else part)
+    skips = [exp.If(this=guard.settles.copy(), true=exp.Null()) for guard in _relevant(guards, node)]
     return exp.Case(ifs=skips, default=inner) if skips else inner
+
+
+def _guarded_parts(node: exp.And | exp.Or, guards: list[_Guard]) -> exp.Expr:
+    """Each part guards those after it, and the safe parts come first."""
+    is_and, parts, risky = isinstance(node, exp.And), [], 0
+    for part in sorted(node.flatten(), key=may_fail):
+        parts.append(exp.Paren(this=_guarded(part, guards)))
+        risky += may_fail(part)
+        # A guard is copied into all that it guards, so long chains of risky ones would swell the SQL.
+        if not risky or risky + len(list(part.find_all(exp.Connector))) <= FEW_PARTS:
+            alone = guarded(part)
+            guards.append(_Guard(exp.Not(this=exp.Paren(this=alone)) if is_and else alone, _variables(part)))
+    return (exp.and_ if is_and else exp.or_)(*parts, copy=False)
+
+
+def _relevant(guards: Sequence[_Guard], part: exp.Expr) -> list[_Guard]:
+    """A guard on other variables ties together what is cheaper apart, so only a divisor's may have any."""
+    allowed, divisors = _variables(part), _divisors(part)
+    for guard in guards:
+        if guard.variables & divisors and len(guard.variables | allowed) <= FEW_VARIABLES:
+            allowed |= guard.variables
+    return [guard for guard in guards if guard.variables <= allowed]

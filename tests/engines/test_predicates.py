@@ -13,6 +13,8 @@ from harness import store
 import sqlve
 from sqlve import Factor, InputError, Model
 from sqlve.compiler.dialects import DIALECTS
+from sqlve.model.guards import guarded
+from sqlve.model.predicate import Predicate
 
 STATES = {
     "i": [-7, -1, 0, 2, 2_000_000_000],
@@ -161,6 +163,7 @@ def test_large_domains_in_memory(anywhere, size):
         ("CASE WHEN a // b = 1 AND b <> 0 THEN 1 ELSE 2 END = 1", 1),
         ("a // b <> 0 AND b <> 0 AND b // (a // b) = 1", 1),
         ("b <> 0 AND (c + d + e = 0 OR c = d OR a // b = 2) AND e < 9", 9),
+        ("a // b = 1 AND b > c AND c >= 0", 1),
         ("CAST(s AS INT) > a AND s <> 'n/a'", 1),
     ],
 )
@@ -168,6 +171,11 @@ def test_a_guard_protects_the_other_parts(anywhere, predicate, count):
     states = {"a": [1], "b": [0, 1], "s": ["n/a", "7"], **dict.fromkeys("cde", range(3))}
     assert counted(anywhere, in_memory(predicate, states)) == count
     assert counted(anywhere, in_tables(anywhere, predicate, states)) == count
+
+
+def test_a_long_predicate_gets_few_guards():
+    condition = Predicate.parse(" OR ".join(f"LOWER(a) = '{n}'" for n in range(300))).condition
+    assert len(guarded(condition).sql()) < 20 * len(condition.sql())
 
 
 @pytest.mark.parametrize(
