@@ -11,7 +11,11 @@ from sqlglot import exp
 
 FEW_VARIABLES = 3
 FEW_PARTS = 8
-_SAFE = (exp.Connector, exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Least, exp.Greatest, exp.Abs)
+_SAFE = (
+    *(exp.Connector, exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Least, exp.Greatest),
+    *(exp.Abs, exp.Floor, exp.Ceil, exp.Round, exp.Extract, exp.Year, exp.Month, exp.Day),
+    *(exp.Lower, exp.Upper, exp.Length, exp.Substring, exp.Trim, exp.StartsWith, exp.Contains),
+)
 
 
 class _Guard(NamedTuple):
@@ -31,7 +35,7 @@ def guarded(condition: exp.Expr) -> exp.Expr:
     """The same condition, wherever that raises no error.
 
     >>> guarded(exp.condition("a % b = 1 OR b = 0")).sql()
-    '(b = 0) OR (CASE WHEN b = 0 THEN NULL ELSE a % b = 1 END)'
+    '(b = 0) OR (CASE WHEN b = 0 THEN NULL ELSE a % b END = 1)'
     """
     return _guarded(condition, [])
 
@@ -52,6 +56,11 @@ def _guarded(node: exp.Expr, guards: Sequence[_Guard]) -> exp.Expr:
         return type(node)(this=_guarded(node.this, guards))
     if isinstance(node, exp.And | exp.Or):
         return _guarded_parts(node, list(guards))
+    if isinstance(node, exp.EQ) and not any(
+        isinstance(side, exp.Predicate) for side in node.iter_expressions()
+    ):
+        # An equality stays in view, since engines hash on it.
+        return exp.EQ(this=_guarded(node.this, guards), expression=_guarded(node.expression, guards))
     inner = node.transform(lambda part: guarded(part) if isinstance(part, exp.And | exp.Or) else part)
     skips = [exp.If(this=guard.settles.copy(), true=exp.Null()) for guard in _relevant(guards, node)]
     return exp.Case(ifs=skips, default=inner) if skips else inner

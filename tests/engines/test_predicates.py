@@ -174,7 +174,7 @@ def test_a_guard_protects_the_other_parts(anywhere, predicate, count):
 
 
 def test_a_long_predicate_gets_few_guards():
-    condition = Predicate.parse(" OR ".join(f"LOWER(a) = '{n}'" for n in range(300))).condition
+    condition = Predicate.parse(" OR ".join(f"CAST(a AS INT) = {n}" for n in range(300))).condition
     assert len(guarded(condition).sql()) < 20 * len(condition.sql())
 
 
