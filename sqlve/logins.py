@@ -2,7 +2,8 @@
 
 import re
 
-_AFTER_A_NAME = r"""(?i)((?:password|passwd|pwd|token|secret)\w*\s*=\s*)(?:'(?:\\.|[^'])*'|"[^"]*"|\S+)"""
+_NAME = r"(?i)((?:password|passwd|pwd|(?<=[?&;_])token)\s*=\s*)"
+_AFTER_A_NAME = _NAME + r"""(?:'(?:\\.|[^'])*'|"[^"]*"|\S+)"""
 # After a scheme, whose two slashes a path may have made one, or at the start of a word.
 _BEFORE_A_HOST = r"(\w\w:/+[^\s:/]*:|(?<![^\s'\"])[\w.-]{2,}:(?![/\\]))\S+(?=@)"
 

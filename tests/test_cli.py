@@ -82,6 +82,22 @@ def test_numbers_and_assignments(cli, line, answer):
     assert list(answer)[-1] in cli(*line.split(), "--format", "csv").splitlines()[0]
 
 
+def test_calibrate_is_explained_and_exported_with_its_options(cli, connection):
+    assert "calibrate(max, 1" in cli(
+        "explain", "rain.bif", "calibrate", "--task", "max", "--max-separator", 1
+    )
+    assert "--map goes with" in cli.error(2, "explain", "rain.bif", "calibrate", "--map", "rain")
+    script = cli("sql", "rain.bif", "calibrate", "-e", "wet=yes")
+    assert close(0.18 / 0.26) in [row[-1] for row in connection.execute(script).fetchall()]
+
+
+def test_a_database_is_only_read_unless_a_table_is_saved(cli):
+    duckdb.connect("shop.duckdb").close()
+    with duckdb.connect("shop.duckdb", read_only=True):
+        assert cli("count", "or.cnf", "--engine", "shop.duckdb") == "6\n"
+        assert "read-only" in cli.error(2, "counts", "or.cnf", "--engine", "shop.duckdb", "--to-table", "t")
+
+
 def test_calibrate_lists_clusters(cli):
     only = {"cluster": 0, "variables": ["rain", "wet"], "parent": None, "separator": []}
     assert cli.json("calibrate", "rain.bif", "-e", "wet=yes") == {

@@ -26,6 +26,7 @@ PLANS = {
     "explain": "show the plan for a question, without running it",
     "sql": "print a SQL script that answers a question",
 }
+PLANNED = (*QUESTIONS, "calibrate", "score")
 DIALECTS = "postgres, spark, databricks, trino, snowflake or bigquery"
 TAKE_NO_VARIABLES = ("log-partition", "mpe", "sample", "solutions", "minimize", "maximize", "best")
 
@@ -99,12 +100,7 @@ def _plan(parser: ArgumentParser, name: str) -> None:
     _model(parser)
     _variables(parser, "a command, such as query or mpe, and its variables")
     add = parser.add_argument
-    add(
-        "--verb",
-        choices=[*QUESTIONS, "score"],
-        metavar="COMMAND",
-        help="the command, if a variable has its name",
-    )
+    add("--verb", choices=PLANNED, metavar="COMMAND", help="the command, if a variable has its name")
     if name == "explain":
         add("--analyze", action="store_true", help="run the plan, and show actual rows and seconds")
         add("-o", "--output", metavar="FILE", help="save the plan as text, or as a picture in .svg or .png")
@@ -114,17 +110,14 @@ def _plan(parser: ArgumentParser, name: str) -> None:
         add("--dbt", metavar="FOLDER", help="write dbt models, in place of a script")
         add("--name", default="answer", help="the name of the last dbt model (default: answer)")
         add("-o", "--output", metavar="FILE", help="save the script")
-    _own_options(parser, [*QUESTIONS, "score"])
+    _own_options(parser, PLANNED)
     _evidence(parser)
 
 
-def _calibrate(parser: ArgumentParser, _: str) -> None:
+def _calibrate(parser: ArgumentParser, name: str) -> None:
     _model(parser)
     _variables(parser, "variables of one cluster, whose belief is printed; without any, the clusters are")
-    add = parser.add_argument
-    add("--task", default="probability", help="probability (default), max, map, cost, count or consistency")
-    add("--map", action="append", metavar="VARIABLE", help="a variable that the task map maximizes")
-    add("--max-separator", type=int, metavar="N", help="merge clusters that share more than N variables")
+    _own_options(parser, [name])
     _evidence(parser)
     _output(parser, " or, of the tree, .svg or .png")
 
@@ -190,6 +183,11 @@ def _own_options(parser: ArgumentParser, names: Sequence[str]) -> None:
         add("--keep", action="extend", nargs="+", default=[], metavar="COLUMN", help="columns to copy")
         add("--complete", action="store_true", help="add each row's most probable completion")
         _columns(parser)
+    if "calibrate" in names:
+        tasks = "probability (default), max, map, cost, count or consistency"
+        add("--task", default="probability", help=tasks)
+        add("--map", action="append", metavar="VARIABLE", help="a variable that the task map maximizes")
+        add("--max-separator", type=int, metavar="N", help="merge clusters that share more than N variables")
     if "best" in names:
         add("-k", type=int, default=10, help="how many of the best (default: 10)")
     if "solutions" in names:

@@ -95,9 +95,7 @@ def _sql(arguments: Namespace, engine: Engine) -> Answer:
 
 def _calibrate(arguments: Namespace, engine: Engine) -> Answer:
     model, options = _posed(arguments, engine)
-    if (arguments.task == "map") != bool(arguments.map):
-        raise InputError("--map goes with --task map, which needs it")
-    tree = sqlve.calibrate(model, arguments.task, arguments.max_separator, variables=arguments.map, **options)
+    tree = sqlve.calibrate(model, arguments.task, **options, **questions.keywords("calibrate", arguments))
     if arguments.format == "picture":
         return Answer("tree", sqlve.plot_tree(model, tree))
     words = questions.words_of(arguments)

@@ -21,12 +21,14 @@ class Estimate:
     def __init__(self) -> None:
         self.done, self.step = 0.0, "reading and planning"
         self.pass_began = self.step_began = 0.0
-        self.first_look: tuple[float, float, float] | None = None
+        self.first_look: tuple[float, float] | None = None
+        """When the running statement first told its share, and that share."""
 
     def advance(self, done: float, step: str, now: float) -> None:
         if done == 0 or done < self.done:  # some questions make several passes
             self.pass_began = now
         self.done, self.step, self.step_began = done, step, now
+        self.first_look = None
 
     def line(self, now: float, of_step: float | None) -> str:
         """`of_step` is the share of the running statement that is done, if the engine tells.
@@ -43,13 +45,10 @@ class Estimate:
             guesses.append((self.step_began - self.pass_began) / self.done - (now - self.pass_began))
         if of_step:
             # A statement's share jumps as its small inputs are read, so only the later pace counts.
-            if (
-                self.first_look is None
-                or self.first_look[0] != self.step_began
-                or of_step < self.first_look[2]
-            ):
-                self.first_look = self.step_began, now, of_step
-            _, then, share = self.first_look
+            look = self.first_look  # read once, since another thread may clear it
+            if look is None or of_step < look[1]:
+                self.first_look = look = now, of_step
+            then, share = look
             if of_step > share:
                 guesses.append((now - then) * (1 - of_step) / (of_step - share))
         facts = [_duration(now), *([f"{self.done:.0%} done"] if self.done else [])]
@@ -105,7 +104,7 @@ def _width(terminal: TextIO) -> int:
 
 def _statement_share(engine: Engine) -> Callable[[], float | None]:
     """Only DuckDB tells how far a statement has come."""
-    percent = getattr(getattr(engine, "connection", None), "query_progress", None)
+    percent = getattr(engine.driver.connection, "query_progress", None)
     if percent is None:
         return lambda: None
     engine.configure("enable_progress_bar_print", False)

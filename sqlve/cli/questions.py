@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlve
 from sqlve.cli import typed
-from sqlve.cli.arguments import QUESTIONS, TAKE_NO_VARIABLES
+from sqlve.cli.arguments import PLANNED, TAKE_NO_VARIABLES
 from sqlve.errors import InputError
 from sqlve.model import Kind, Model
 
@@ -21,7 +21,7 @@ def planned(model: Model, arguments: Namespace) -> tuple[str, list[str]]:
     words = words_of(arguments)
     if arguments.verb:
         return arguments.verb, words
-    if words and words[0] not in model.variables and words[0].replace("_", "-") in (*QUESTIONS, "score"):
+    if words and words[0] not in model.variables and words[0].replace("_", "-") in PLANNED:
         return words[0].replace("_", "-"), words[1:]
     if model.has_costs:
         return "minimize", words
@@ -52,6 +52,10 @@ def positional(command: str, model: Model, words: list[str], arguments: Namespac
             if not words:
                 raise InputError("score needs the table or file of rows, after the model")
             return [words[0], words[1:], arguments.keep]
+        case "calibrate":
+            if words:
+                raise InputError(f"the plan of calibrate is for all clusters, so leave out {words[0]!r}")
+            return [arguments.task]
         case "best":
             return [arguments.k]
         case "solutions":
@@ -62,7 +66,13 @@ def positional(command: str, model: Model, words: list[str], arguments: Namespac
 
 
 def keywords(command: str, arguments: Namespace) -> dict[str, Any]:
-    return {"columns": columns(arguments), "complete": arguments.complete} if command == "score" else {}
+    if command == "score":
+        return {"columns": columns(arguments), "complete": arguments.complete}
+    if command == "calibrate":
+        if (arguments.task == "map") != bool(arguments.map):
+            raise InputError("--map goes with --task map, which needs it")
+        return {"max_separator": arguments.max_separator, "variables": arguments.map}
+    return {}
 
 
 def columns(arguments: Namespace) -> dict[str, Any]:

@@ -47,11 +47,12 @@ def as_table(name: str, answer: Any) -> Table:
     if isinstance(answer, ClusterTree):
         rows = _clusters(answer)
         columns = {key: [row[key] for row in rows] for key in rows[0]}
-        return Table.of(
-            columns | {key: list(map(", ".join, columns[key])) for key in ("variables", "separator")}
-        )
+        for key in "variables", "separator":
+            columns[key] = [", ".join(names) for names in columns[key]]
+        return Table.of(columns)
     if isinstance(answer, MostProbable | Optimum):
-        (column, value), states = _value_of(answer), list(map(state_text, answer.assignment.values()))
+        column, value = _value_of(answer)
+        states = list(map(state_text, answer.assignment.values()))
         return Table.of({"variable": list(answer.assignment), "state": states, column: [value] * len(states)})
     return Table.of({name: [_number(answer) if isinstance(answer, int) and answer >= 2**63 else answer]})
 
@@ -64,7 +65,7 @@ def text_lines(name: str, answer: Any, bars: bool) -> Iterator[str]:
         yield f"\n{column}: {_number(value)}"
     elif isinstance(answer, ClusterTree):
         yield from as_table(name, answer).lines()
-        yield f"\ntotal: {_json(answer.total).strip(chr(34))}"
+        yield "\ntotal: " + _json(answer.total).strip('"')
     elif isinstance(answer, ByState) and bars and "probability" in answer.columns:
         yield from _with_bars(answer)
     elif isinstance(answer, Table):
@@ -113,7 +114,7 @@ def _json(value: Any) -> str:
     '{"cost": 0.10, "log": "-Infinity"}'
     """
     if isinstance(value, Mapping):
-        return f"{{{', '.join(f'{_json(key)}: {_json(item)}' for key, item in value.items())}}}"
+        return "{" + ", ".join(f"{_json(key)}: {_json(item)}" for key, item in value.items()) + "}"
     if isinstance(value, float) and not math.isfinite(value):
         return f'"{json.dumps(value)}"'
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
@@ -139,6 +140,7 @@ def uai_lines(task: str, answer: Any, model: Model) -> Iterator[str]:
     elif task == "MAP":
         cells += [labels.index(answer.assignment.get(name, 0)) for name, labels in states.items()]
     else:
-        number, chosen = {name: position for position, name in enumerate(states)}, answer.assignment
+        number = {name: position for position, name in enumerate(states)}
+        chosen = answer.assignment
         cells = [len(chosen), *(f"{number[name]} {states[name].index(chosen[name])}" for name in chosen)]
     yield f"{task}\n{' '.join(map(str, cells))}"

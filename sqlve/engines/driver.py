@@ -75,7 +75,7 @@ class Driver(ABC):
         return
 
     def has_lost_snapshot(self) -> bool:
-        """Whether a failure has ended the snapshot, and taken the scratch tables with it."""
+        """Whether the snapshot is of no more use, so that a call can only start again."""
         return False
 
     def alters_queries(self) -> bool:

@@ -48,6 +48,11 @@ _ROOMY = f"set_config('work_mem', {_KILOBYTES}::text, true)"
 _SORTING = "/* Nearly all keys differ, so sorting them beats hashing. */ "
 
 _WIDTH = "PostgreSQL holds at most 1,600 columns and 8,160 bytes in a row, or about 1,000 numbers"
+# A snapshot shows no rows in a table that was emptied or replaced after it was taken.
+_REPLACED = """
+    SELECT CAST(relation AS regclass) FROM pg_locks LEFT JOIN pg_class ON oid = relation
+    WHERE pid = pg_backend_pid() AND pg_relation_filenode(relation) IS NOT NULL
+    AND (oid IS NULL OR relfilenode NOT IN (0, pg_relation_filenode(relation)))"""
 _LOCKS = "a question's tables share one transaction; raise PostgreSQL's max_locks_per_transaction"
 
 
@@ -73,6 +78,7 @@ class Postgres(Driver):
         self._reconnect: Callable[[], psycopg.Connection[Any]] = lambda: psycopg.connect(**login)
         self._worker = Worker(_canceller(self.connection))
         self._snapshot: Recycler | None = None
+        self._is_snapshot_lost = False
 
     def sql(self, tree: Expr) -> str:
         return _SORTING * (NEARLY_UNIQUE in tree.meta) + super().sql(tree)
@@ -109,21 +115,23 @@ class Postgres(Driver):
         cursor.execute(f"SELECT {calls}", [part for pair in self._settings.items() for part in pair])
 
     def begin_snapshot(self) -> None:
-        self._snapshot = Recycler(self._named("t").removesuffix(".t"))
+        self._snapshot = Recycler(self._named)
         with self._cursor() as cursor:
-            # Without autocommit, psycopg sends the BEGIN.
-            cursor.execute(
-                "BEGIN;" * self.connection.autocommit + "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-            )
+            if self.connection.autocommit:  # otherwise psycopg sends it
+                cursor.execute("BEGIN")
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             self._apply_settings(cursor)
 
     def end_snapshot(self) -> None:
-        snapshot, self._snapshot = self._snapshot, None
+        snapshot, self._snapshot, self._is_snapshot_lost = self._snapshot, None, False
         try:
             self.connection.commit()
         finally:
             if snapshot and snapshot.retired:
                 self.drop(list(snapshot.retired))
+
+    def has_lost_snapshot(self) -> bool:
+        return self._is_snapshot_lost
 
     @contextmanager
     def _transaction(self) -> Iterator[Cursor]:
@@ -175,7 +183,12 @@ class Postgres(Driver):
             cursor.execute("CLOSE sqlve")
 
     def describe(self, query: str) -> dict[str, str]:
-        return self._call(lambda cursor: type_names(cursor, query))
+        """Each table is described before it is read, and from then on its lock keeps it in place."""
+        types = self._call(lambda cursor: type_names(cursor, query))
+        if self._snapshot and (replaced := self.rows(_REPLACED)):
+            self._is_snapshot_lost = True
+            raise psycopg.OperationalError(f"{replaced[0][0]} was replaced during the call; ask again")
+        return types
 
     def _creating(self, name: str) -> str:
         return f"CREATE {'UNLOGGED' if self._schema else 'TEMPORARY'} TABLE {self._named(name)}"

@@ -43,7 +43,7 @@ def _readings() -> dict[int, _Reading]:
     found = {name: _Reading(kind) for name, (_, kind) in TYPES.items()}
     for name in "date", "timestamp", "timestamptz":
         found[name] = _Reading(found[name].kind, "{0} BETWEEN '0001-01-02' AND '9999-12-31 23:59:59.999999'")
-    found["time"] = _Reading(pa.time64("us"), "{0} < '24:00'")
+    found["time"] = _Reading(pa.time64("us"), "{0} < '24:00'", suits_csv=False)
     found["interval"] = _Reading(pa.duration("us"), "DATE_TRUNC('month', {0}) = '0'", suits_csv=False)
     found["bytea"] = _Reading(pa.binary(), suits_csv=False)
     found["text"] = found["varchar"] = _Reading(pa.string())
@@ -66,7 +66,7 @@ def _standard_adapters() -> AdaptersMap:
     return adapters
 
 
-class Loaders:
+class _Loaders:
     """Makes values of a result, whatever adapters the user has registered. Other types stay text."""
 
     adapters = _standard_adapters()
@@ -83,7 +83,7 @@ class Loaders:
 
 def fetch(cursor: Cursor, query: str | None = None) -> list[tuple[Any, ...]]:
     """The rows of a query, or of the one that ran last."""
-    return Loaders(cursor.connection).rows(cursor if query is None else cursor.execute(query))
+    return _Loaders(cursor.connection).rows(cursor if query is None else cursor.execute(query))
 
 
 def with_integers(rows: list[tuple[Any, ...]], columns: Sequence[psycopg.Column]) -> list[tuple[Any, ...]]:

@@ -1,6 +1,6 @@
 """The scratch tables of a long PostgreSQL transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sqlve.engines.postgres_reading import Cursor, fetch
@@ -19,8 +19,8 @@ class Recycler:
     made it. It then serves for the next one whose columns have the same types.
     """
 
-    def __init__(self, schema: str) -> None:
-        self._schema = schema
+    def __init__(self, qualified: Callable[[str], str]) -> None:
+        self._qualified = qualified
         self._made: set[str] = set()
         self._columns: dict[str, tuple[tuple[Any, ...], list[str]]] = {}
         """The types and the names."""
@@ -32,7 +32,7 @@ class Recycler:
         """Turn a spare table, if one fits, into the empty table that the statement `creating` makes."""
         if len(self._made) < FEW_TABLES:
             return False
-        table = f"{self._schema}.{name}"
+        table = self._qualified(name)
         cursor.execute(f"SAVEPOINT trial; {creating}")
         columns = fetch(cursor.execute(_COLUMNS, [table]))
         cursor.execute("ROLLBACK TO trial; RELEASE trial")
@@ -46,7 +46,7 @@ class Recycler:
         renames = [(old, f"{name}_{index}") for index, (old, _) in enumerate(changes)]
         renames += [(f"{name}_{index}", new) for index, (_, new) in enumerate(changes)]
         statements = [f"ALTER TABLE {table} RENAME {old} TO {new}" for old, new in renames]
-        cursor.execute(";".join([f"ALTER TABLE {self._schema}.{spare} RENAME TO {name}", *statements]))
+        cursor.execute(";".join([f"ALTER TABLE {self._qualified(spare)} RENAME TO {name}", *statements]))
         return True
 
     def note(self, name: str) -> None:
@@ -58,7 +58,7 @@ class Recycler:
         self.retired.update(names)
         own = [name for name in names if name in self._made]
         if own:
-            cursor.execute(f"TRUNCATE {', '.join(f'{self._schema}.{name}' for name in own)}")
+            cursor.execute(f"TRUNCATE {', '.join(map(self._qualified, own))}")
         for name in own:
             if name in self._columns:
                 self._spare.setdefault(self._columns[name][0], []).append(name)

@@ -64,7 +64,7 @@ class Scratch:
 
     @property
     def has_lost_snapshot(self) -> bool:
-        """Whether a failed statement has taken all the tables with it."""
+        """Whether the call cannot go on, but may succeed if it starts again."""
         return self.engine.is_pinned(self._call) and self.engine.driver.has_lost_snapshot()
 
     def _new_name(self) -> str:

@@ -29,7 +29,7 @@ def ask(question: Question, evidence: Evidence | None, engine: Any, order: Order
         except SqlveError:
             if not scratch.has_lost_snapshot:
                 raise
-    # Running out of memory has aborted the transaction. Copies need none, so their plan can be sliced.
+    # Mostly, DuckDB ran out of memory in the transaction. Copies need none, so their plan can be sliced.
     with Scratch(engine) as scratch, _collector_slowed(model):
         binding = Binding(model, scratch, LiveCatalog(scratch, model.factors, copies_all=True))
         problems = question.pose(binding, observed, order)

@@ -160,3 +160,29 @@ def test_a_file_that_another_process_holds_is_named(shop):
         finally:
             process.kill()
     assert output(shop, "still_works(sqlve.connect('shop.duckdb'))") == ""
+
+
+def test_a_file_that_another_process_reads_is_answered(shop):
+    program = """
+    with sqlve.connect("shop.duckdb") as db:
+        still_works(db)
+        try:
+            sqlve.query(coin, ["x"], engine=db).to_table("saved")
+        except sqlve.InputError as error:
+            print(error)
+    """
+    with duckdb.connect(shop, read_only=True):
+        assert output(shop, program).startswith("cannot write saved")
+
+
+def test_the_workers_of_a_pool_leave_no_folder(shop):
+    program = """
+    import multiprocessing
+
+    def ask(states):
+        return sqlve.query(Model([Factor.from_array({"x": range(states)}, [1] * states)]), ["x"]).to_rows()
+
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        print(*map(len, pool.map(ask, [1, 2, 3, 4])))
+    """
+    assert output(shop, program) == "1 2 3 4"

@@ -74,6 +74,17 @@ def test_a_commit_during_a_call_is_not_seen(database, verb, monkeypatch, tmp_pat
     assert database.leftovers() == []
 
 
+@pytest.mark.parametrize(
+    "emptying", ["TRUNCATE singles", "DROP TABLE singles; CREATE TABLE singles (a int, p int)"]
+)
+def test_a_table_that_is_replaced_during_a_call_is_not_taken_for_empty(postgres, monkeypatch, emptying):
+    postgres.execute(FILLING)
+    with sqlve.connect(postgres.url) as db:
+        replacing = f"{emptying}; INSERT INTO singles SELECT generate_series(1, 50), 1"
+        acted = before_statement(monkeypatch, db, 1, lambda: postgres.execute(replacing))
+        assert sqlve.count(PAIRS, engine=db) == 100 and acted
+
+
 def test_an_attached_database_is_held_still_too(connection, db, monkeypatch):
     connection.execute(f"ATTACH ':memory:' AS shop; USE shop; {FILLING}; USE memory")
     model = Model([Factor.weights("shop.pairs", ["a", "b"]), Factor.weights("shop.singles", ["a"])])

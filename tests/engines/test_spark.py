@@ -8,6 +8,7 @@ import threading
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
+from unittest.mock import MagicMock
 
 import duckdb
 import pyarrow as pa
@@ -134,3 +135,17 @@ def test_ctrl_c_cancels_the_job(spark, engine):
         sqlve.count(endless, engine=engine)
     signal.signal(signal.SIGINT, previous)
     assert spark.execute("SELECT COUNT(*) FROM RANGE(3)") == [(3,)]
+
+
+@pytest.mark.parametrize("place", ["cluster", "client", "elsewhere"])
+def test_a_databricks_session_gets_its_own_rules_for_names(monkeypatch, place):
+    pytest.importorskip("pyspark")
+    from sqlve.engines.spark import Spark
+
+    session = MagicMock()
+    type(session).__module__ = "pyspark.sql.connect.session"
+    version = "struct<dbr_version:string>" if place == "client" else "string"
+    session.sql.return_value.schema.simpleString.return_value = version
+    monkeypatch.setattr(os, "environ", {"DATABRICKS_RUNTIME_VERSION": "17.3"} if place == "cluster" else {})
+    name = Spark(session, None).dialect.column_name("a (b)")
+    assert (name == "a (b)") == (place == "elsewhere")
