@@ -19,9 +19,20 @@ from sqlve.storage.models import format_of, read
 class _Noting(LiveCatalog):
     """Notes each fault in a table's rows, and goes on."""
 
-    def __init__(self, scratch: Scratch, factors: Iterable[Factor]) -> None:
+    def __init__(self, scratch: Scratch, factors: Iterable[Factor], problems: list[str]) -> None:
         super().__init__(scratch, factors)
-        self.problems: list[str] = []
+        self.problems = problems
+
+    def can_read(self, factor: Factor) -> bool:
+        noted = len(self.problems)
+        try:
+            if isinstance(factor.source, Stored):
+                self.source(factor)
+        except InputError as error:
+            if len(self.problems) == noted:  # or else it only follows from what was noted
+                self.problems.append(str(error))
+            return False
+        return True
 
     def refuse(self, source: Source, checks: Iterable[Check]) -> None:
         for found in checks:
@@ -50,24 +61,15 @@ def check(model: Model | PathLike, format: str | None = None, *, engine: Any = N
 
 def _problems(described: Description, engine: Any) -> list[str]:
     with Scratch(engine_for(engine)) as scratch:
-        catalog, readable = _Noting(scratch, described.factors), []
-        problems = catalog.problems = list(described.problems)
-        for factor in described.factors:
-            noted = len(problems)
-            try:
-                if isinstance(factor.source, Stored):
-                    catalog.source(factor)
-                readable.append(factor)
-            except InputError as error:
-                if len(problems) == noted:  # or else it only follows from what was noted
-                    problems.append(str(error))
+        problems = list(described.problems)
+        catalog = _Noting(scratch, described.factors, problems)
+        readable = [factor for factor in described.factors if catalog.can_read(factor)]
         problems += _repeated_children(described.factors)
         is_whole = not described.problems and len(readable) == len(described.factors)
         factors = readable if is_whole else _with_known_states(readable, described.domains)
+        over = described.over if is_whole else None
         try:
-            model = Model(
-                factors, described.domains, described.over if is_whole else None, described.upper_bound
-            )
+            model = Model(factors, described.domains, over, described.upper_bound)
             binding = Binding(model, scratch, catalog)
         except InputError as error:
             problems.append(str(error))

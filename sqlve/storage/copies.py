@@ -10,6 +10,7 @@ from sqlve.errors import InputError
 from sqlve.formats import limits
 from sqlve.inference.binding import Binding
 from sqlve.model import Factor, Kind, Model, Stored
+from sqlve.storage.layout import OPTIONS
 
 
 def identity(factor: Factor) -> object:
@@ -36,6 +37,11 @@ def stored_rows(model: Model, target: Any) -> Iterator[tuple[Engine, dict[object
         yield engine, queries
 
 
+def count_rows(engine: Engine, rows: Expr) -> int:
+    ((count,),) = engine.run(select({"n": fill("COUNT(*)")}, rows), "counting rows")
+    return int(count)
+
+
 def on_copy(kind: Kind, copy: Any, scope: Sequence[str], default: Any, **options: Any) -> Factor:
     """A factor on a copy, in memory or not. `options` are `child`, `duplicates`, `unseen` and `name`."""
     columns = {name: f"c{index}" for index, name in enumerate(scope)}
@@ -50,10 +56,7 @@ def on_copy(kind: Kind, copy: Any, scope: Sequence[str], default: Any, **options
 def in_memory(model: Model, target: Any) -> Model:
     """The model with its stored factors fetched, for the formats that are written from memory."""
     with stored_rows(model, target) as (engine, queries):
-        cells = sum(
-            engine.run(select({"n": fill("COUNT(*)")}, query), "counting rows")[0][0] * len(query.expressions)
-            for query in queries.values()
-        )
+        cells = sum(count_rows(engine, query) * len(query.expressions) for query in queries.values())
         if cells > limits.MAX_CELLS:
             raise InputError(
                 f"the tables have {cells:,} cells, too many for this format; write a .duckdb file"
@@ -64,7 +67,7 @@ def in_memory(model: Model, target: Any) -> Model:
         if not isinstance(factor.source, Stored):
             return factor
         default = "default" if isinstance(factor.default, str) else factor.default
-        options = {name: getattr(factor, name) for name in ("child", "duplicates", "unseen", "name")}
+        options = {name: getattr(factor, name) for name in OPTIONS}
         return on_copy(factor.kind, copies[identity(factor)], factor.scope, default, **options)
 
     return Model(map(fetched, model.factors), model.domains, model.over, model.upper_bound)

@@ -12,6 +12,7 @@ from sqlve.errors import InputError
 from sqlve.formats import uai
 from sqlve.formats.faults import Malformed
 from sqlve.formats.files import format_suffix, naming, read_text
+from sqlve.formats.numerals import weight
 from sqlve.inference.csv_tables import CsvTable
 from sqlve.inference.user_tables import alike
 from sqlve.model import Model
@@ -37,7 +38,8 @@ def collect(findings: Iterable[Finding]) -> dict[str, Any]:
     states: dict[str, dict[Spelled, float | None]] = {}
     for finding in findings:
         known = states.setdefault(finding.variable, {})
-        if known and (next(iter(known.values())) is None) != (finding.likelihood is None):
+        was_observed = next(iter(known.values()), finding.likelihood) is None
+        if was_observed != (finding.likelihood is None):
             raise InputError(f"{finding.variable} has both an observed state and a likelihood; give one")
         if finding.state in known and known[finding.state] != finding.likelihood:
             raise InputError(f"{finding.variable} = {finding.state} has two likelihoods")
@@ -69,9 +71,8 @@ def _from_json(text: str) -> Iterator[Finding]:
         if value in ([], {}):
             raise InputError(f"no state is listed for {name}; leave it out if it is not observed")
         if isinstance(value, dict):
-            yield from (
-                Finding(name, Spelled(state), _weight(name, weight)) for state, weight in value.items()
-            )
+            for state, text in value.items():
+                yield Finding(name, Spelled(state), _weight(name, text))
         elif value is not None:
             for state in value if isinstance(value, list) else [value]:
                 if not isinstance(state, str | bool):
@@ -90,9 +91,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _weight(name: str, text: Any) -> float:
     try:
-        return float(text)
+        number = float(text)
     except (TypeError, ValueError):
         raise InputError(f"the likelihoods of {name} must be numbers, not {text!r}") from None
+    return weight(text) if number == 0 and isinstance(text, str) else number  # 1e-400 is no zero
 
 
 def _from_csv(path: Path, model: Model) -> list[Finding]:
@@ -116,7 +118,7 @@ def _from_rows(table: CsvTable) -> Iterator[Finding]:
     for name, state, *likelihood in table.fetch(select(outputs, table.rows)):
         if state is not None:
             yield Finding(name, Spelled(state), *likelihood)
-        elif any(weight is not None for weight in likelihood):
+        elif likelihood not in ([], [None]):
             raise InputError(f"{table.title} has a likelihood for {name}, but no state in that row")
 
 

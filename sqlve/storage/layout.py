@@ -1,14 +1,17 @@
 """The tables of a saved model, which docs/formats.md describes, and how values are spelled in them."""
 
 from decimal import Decimal
+from math import isinf
 
 import pyarrow as pa
 
+from sqlve.compiler.syntax import double_text
 from sqlve.model import State
 from sqlve.model.rows import Number
 from sqlve.model.variable import parse_state, state_text
 
 VERSION = 1
+OPTIONS = ("child", "duplicates", "unseen", "name")  # of a factor, which are saved as they are
 
 _TEXT, _ID = pa.large_string(), pa.int32()
 TABLES = {
@@ -22,7 +25,7 @@ TABLES = {
         "source": _ID,
         "predicate": _TEXT,
         "absent": _TEXT,
-        **dict.fromkeys(("child", "duplicates", "unseen", "name"), _TEXT),
+        **dict.fromkeys(OPTIONS, _TEXT),
     },
     "sources": {"source": _ID, "lists": pa.list_(_ID), "value_type": _TEXT, "table_name": _TEXT},
     "cells": {
@@ -44,12 +47,14 @@ def spell(value: State) -> str:
     ['5', '0.10', '0.1e0']
     """
     if isinstance(value, float):
-        return f"{value!r}{'' if 'e' in repr(value) or 'inf' in repr(value) else 'e0'}"
+        return repr(value) if isinf(value) else double_text(value)
     return f"{value:f}" if isinstance(value, Decimal) else state_text(value)
 
 
 def number(text: str) -> Number:
-    return float(text) if "e" in text or "inf" in text else Decimal(text) if "." in text else int(text)
+    if "e" in text or "inf" in text:
+        return float(text)
+    return Decimal(text) if "." in text else int(text)
 
 
 def label(text: str, kind: str) -> State:

@@ -15,10 +15,13 @@ from sqlve.compiler.syntax import Expr, Name, column, fill, literal, select
 from sqlve.engines import Engine, connect, engine_for
 from sqlve.errors import EngineError, InputError
 from sqlve.model import Factor, Kind, Model, Rows, State, Stored
-from sqlve.storage.copies import on_copy
-from sqlve.storage.layout import BY_PARENTS, TABLES, VERSION, label, number
+from sqlve.storage.copies import count_rows, on_copy
+from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, label, number
 
 FETCHED_ROWS = 100_000  # a larger copy stays in the file
+_ATTACHED_TABLES = (
+    "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = 'saved'"
+)
 
 
 class _File:
@@ -37,8 +40,7 @@ class _File:
         return list(self.arrow(name, *order).to_pylist())
 
     def copy(self, name: str) -> pa.Table | Stored:
-        count = select({"n": fill("COUNT(*)")}, scan(self.stored(name)))
-        is_small = self.engine.run(count, "reading the model")[0][0] <= FETCHED_ROWS
+        is_small = count_rows(self.engine, scan(self.stored(name))) <= FETCHED_ROWS
         return self.arrow(name) if is_small else self.stored(name)
 
 
@@ -84,17 +86,12 @@ def holds_only_a_model(path: Path) -> bool:
         try:
             file = _File(path, engine, is_open=False)
             ours = {*TABLES, *(row["table_name"] for row in file.rows("sources"))}
-            engine.run(
-                exp.Var(this=f"ATTACH {literal(file.path).sql('duckdb')} AS saved (READ_ONLY)"), "opening"
-            )
-            listed = (
-                "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = 'saved'"
-            )
-            return all(
-                schema == "main" and name in ours for schema, name in engine.run(fill(listed), "opening")
-            )
+            attach = f"ATTACH {literal(file.path).sql('duckdb')} AS saved (READ_ONLY)"
+            engine.run(exp.Var(this=attach), "opening")
+            tables = engine.run(fill(_ATTACHED_TABLES), "opening")
         except (EngineError, KeyError):
             return False
+    return all(schema == "main" and name in ours for schema, name in tables)
 
 
 def _model(file: _File, facts: dict[str, Any]) -> Model:
@@ -102,29 +99,38 @@ def _model(file: _File, facts: dict[str, Any]) -> Model:
     for row in file.rows("labels", "list", "position"):
         listed[row["list"]].append(label(row["label"], row["type"]))
     lists = defaultdict(tuple, {key: tuple(states) for key, states in listed.items()})
-    sources, made = _sources(file, lists), {}
-    factors = []
-    for row in file.rows("factors", "factor"):
-        if (kind := Kind(row["kind"])) is Kind.WHERE:
-            factors.append(Factor.where(row["predicate"], name=row["name"]))
-            continue
-        scope, absent, source = row["scope"], row["absent"], sources[row["source"]]
-        options = {name: row[name] for name in ("child", "duplicates", "unseen", "name")}
-        options["default"] = "default" if absent == BY_PARENTS else absent and number(absent)
-        child = row["child"] and scope.index(row["child"])
-        if (
-            key := (row["source"], kind, child, absent, row["duplicates"], row["unseen"], row["name"])
-        ) not in made:
-            if isinstance(source, Rows) and len(scope) != len(source.labels):
-                raise ValueError(f"the scope of factor {row['factor']} does not fit its source")
-            made[key] = (
-                Factor.from_rows(kind, scope, source, **options)
-                if isinstance(source, Rows)
-                else on_copy(kind, source, scope, **options)
-            )
-        factors.append(made[key].on(*scope))
+    factors = list(_factors(file, _sources(file, lists)))
     domains = {row["variable"]: lists[row["list"]] for row in file.rows("domains", "position")}
-    return Model(factors, domains, facts["projection"], facts["upper_bound"] and number(facts["upper_bound"]))
+    bound = None if facts["upper_bound"] is None else number(facts["upper_bound"])
+    return Model(factors, domains, facts["projection"], bound)
+
+
+def _factors(file: _File, sources: dict[int, Any]) -> Iterator[Factor]:
+    """Factors that differ only in their variables are made once, since making one checks its rows."""
+    made: dict[object, Factor] = {}
+    for row in file.rows("factors", "factor"):
+        if Kind(row["kind"]) is Kind.WHERE:
+            yield Factor.where(row["predicate"], name=row["name"])
+            continue
+        child = None if row["child"] is None else row["scope"].index(row["child"])
+        key = child, *(row[name] for name in ("source", "kind", "absent", "duplicates", "unseen", "name"))
+        if key not in made:
+            made[key] = _factor(row, sources[row["source"]])
+        yield made[key].on(*row["scope"])
+
+
+def _factor(row: dict[str, Any], source: Any) -> Factor:
+    kind, scope, absent = Kind(row["kind"]), row["scope"], row["absent"]
+    options = {name: row[name] for name in OPTIONS}
+    if absent == BY_PARENTS:
+        options["default"] = "default"
+    else:
+        options["default"] = None if absent is None else number(absent)
+    if not isinstance(source, Rows):
+        return on_copy(kind, source, scope, **options)
+    if len(scope) != len(source.labels):
+        raise ValueError(f"the scope of factor {row['factor']} does not fit its source")
+    return Factor.from_rows(kind, scope, source, **options)
 
 
 def _sources(file: _File, lists: dict[int, tuple[State, ...]]) -> dict[int, Any]:

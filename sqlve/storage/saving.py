@@ -18,7 +18,7 @@ from sqlve.model import Factor, Model, Rows, State, Stored
 from sqlve.model.predicate import Predicate
 from sqlve.model.variable import family
 from sqlve.storage.copies import identity, stored_rows
-from sqlve.storage.layout import BY_PARENTS, TABLES, VERSION, spell
+from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, spell
 from sqlve.storage.loading import holds_only_a_model
 
 
@@ -35,10 +35,19 @@ def save(model: Model, path: Path, target: Any) -> None:
             parquet = draft.with_name("rows.parquet")
             schema = engine.arrow(select({}, query, limit=0), "reading a table").schema
             engine.export(exactly_in_parquet(query, schema), str(parquet), "PARQUET")
-            file.save(
-                select({}, scan(Stored("parquet", str(parquet)))), contents.copies[key], overwrite=False
-            )
+            written = scan(Stored("parquet", str(parquet)))
+            file.save(select({}, written), contents.copies[key], overwrite=False)
             parquet.unlink()
+
+
+def _spelled(value: State) -> str | None:
+    return None if value is None else spell(value)
+
+
+def _value_type(rows: Rows) -> str | None:
+    if rows.values is None:
+        return None
+    return "double" if rows.values.dtype == float else "exact"
 
 
 class _Contents:
@@ -51,8 +60,7 @@ class _Contents:
         self._seen: dict[int, int] = {}
         self._sources: dict[object, int] = {}
         self._cells: list[Rows] = []
-        bound = None if model.upper_bound is None else spell(model.upper_bound)
-        self.rows["model"] = [(VERSION, model.over, bound)]
+        self.rows["model"] = [(VERSION, model.over, _spelled(model.upper_bound))]
         self.rows["domains"] = [
             (position, name, self._list(states))
             for position, (name, states) in enumerate(model.domains.items())
@@ -80,9 +88,8 @@ class _Contents:
     def _factor(self, number: int, factor: Factor) -> tuple[Any, ...]:
         predicate = str(factor.source) if isinstance(factor.source, Predicate) else None
         source = None if predicate is not None else self._source(factor)
-        default = factor.default
-        absent = BY_PARENTS if isinstance(default, str) else None if default is None else spell(default)
-        options = factor.child, factor.duplicates, factor.unseen, factor.name
+        absent = BY_PARENTS if isinstance(factor.default, str) else _spelled(factor.default)
+        options = [getattr(factor, name) for name in OPTIONS]
         return number, factor.kind.value, factor.scope, source, predicate, absent, *options
 
     def _source(self, factor: Factor) -> int:
@@ -91,8 +98,8 @@ class _Contents:
         if key not in self._sources:
             number = self._sources[key] = len(self._sources)
             if isinstance(rows, Rows):
-                kind = None if rows.values is None else "double" if rows.values.dtype == float else "exact"
-                self.rows["sources"].append((number, list(map(self._list, rows.labels)), kind, None))
+                lists = [self._list(labels) for labels in rows.labels]
+                self.rows["sources"].append((number, lists, _value_type(rows), None))
                 self._cells.append(rows)
             else:
                 # A model that was read earlier must not mistake the tables of a later file for its own.
@@ -105,15 +112,13 @@ class _Contents:
         exact: list[str | None] = []
         doubles, defaults = [], []
         for rows in parts:
-            is_double, none = (
-                rows.values is not None and rows.values.dtype == float,
-                np.full(len(rows), np.nan),
-            )
-            doubles.append(rows.values if is_double else none)
+            none = np.full(len(rows), np.nan)
+            doubles.append(rows.values if _value_type(rows) == "double" else none)
             defaults.append(none if rows.defaults is None else rows.defaults)
-            exact += (
-                [None] * len(rows) if is_double or rows.values is None else map(spell, rows.values.tolist())
-            )
+            if rows.values is not None and _value_type(rows) == "exact":
+                exact += map(spell, rows.values.tolist())
+            else:
+                exact += [None] * len(rows)
         ends = np.cumsum([0, *np.repeat([len(rows.labels) for rows in parts], sizes)], dtype=np.int64)
         columns = [
             np.repeat([self._sources[rows] for rows in parts], sizes),
