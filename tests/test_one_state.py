@@ -62,6 +62,18 @@ def test_a_view_is_read_in_place_only_if_its_tables_decide_its_rows(
         assert (catalog.raw(catalog.source(Factor.weights("v", ["x"]))).name != "v") == is_copied
 
 
+@pytest.mark.parametrize("source", ["halves", sqlve.sql("FROM halves")], ids=["view", "query"])
+def test_a_view_means_what_it_means_to_the_user(connection, db, source):
+    connection.execute(
+        """SET integer_division = true; SET default_collation = 'nocase';
+        CREATE TABLE t AS FROM range(6);
+        CREATE VIEW halves AS SELECT range / 2 AS x, 1 AS p FROM t WHERE 'a' = 'A'"""
+    )
+    model = Model([Factor.weights(source, ["x"], duplicates="sum")])
+    assert dict(sqlve.marginals(model, engine=db)["x"]) == dict.fromkeys(range(3), close(1 / 3))
+    assert sqlve.score(model, source, engine=db).totals["ok"] == 6
+
+
 def test_a_catalog_that_copies_all_never_reads_a_file_again(db, tmp_path):
     pq.write_table(pa.table({"x": ["a", "b"], "p": [1, 3]}), file := tmp_path / "t.parquet")
     model = Model([factor := Factor.weights(file, ["x"])])

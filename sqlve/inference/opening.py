@@ -29,13 +29,13 @@ class DatabaseTable(UserTable):
         if stored.kind in ("table", "sql"):
             scratch.pin()
         self.open(scan(stored))
-        if stored.kind != "table" or not relations.has_snapshots(self.engine.dialect):
-            # A saved model is never changed, only replaced by a file whose tables have other names.
-            self.is_volatile = stored.kind != "duckdb"
-        elif (found := self._definitions(self.scanned.name)) and set(found) == {None}:
+        is_listed = stored.kind == "table" and relations.has_snapshots(self.engine.dialect)
+        if is_listed and set(self._definitions(self.scanned.name)) == {None}:
             self.position = self.row_number(self.types)
-        else:
-            self.is_volatile = not self._is_plain(self.scanned.name, set())
+        elif stored.kind != "duckdb":  # a saved model is only replaced, by a file with other tables
+            self.needs_own_settings = self.engine.driver.alters_queries()
+            may_stay = is_listed and not self.needs_own_settings
+            self.is_volatile = not (may_stay and self._is_plain(self.scanned.name, set()))
 
     def _definitions(self, name: str) -> list[str | None]:
         return [text for (text,) in self.fetch(relations.definitions(name, self.engine.dialect))]

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from sqlve.compiler import file_scans
 from sqlve.compiler.dialects import DUCKDB
 from sqlve.compiler.labels import LabelColumn, family_of
 from sqlve.compiler.syntax import Columns, Expr, Name, cast, column, literal, select
 from sqlve.engines import Scratch
 from sqlve.errors import EngineError, InputError, unknown
+from sqlve.inference.watching import Watch
 
 
 def alike(name: str, names: Collection[str]) -> list[str]:
@@ -33,13 +33,15 @@ class UserTable:
 
     is_volatile = False
     """Whether a second statement might see other rows, with no way to notice."""
+    needs_own_settings = False
+    """Whether it is SQL of the user's that would mean something else under sqlve's settings."""
     position: Expr | None = None
     """What orders the rows as they were given, if the engine can tell without sorting them."""
 
     def __init__(self, scratch: Scratch, title: str) -> None:
         self.scratch, self.engine, self.title = scratch, scratch.engine, title
         self.step = f"reading {title}"
-        self._watched: dict[str, list[tuple[Any, ...]]] = {}
+        self._watch = Watch(self.engine, title)
 
     def open(self, scanned: Expr) -> None:
         self.rows = self.scanned = scanned
@@ -65,15 +67,9 @@ class UserTable:
             return self.engine.run(query, self.step)
 
     def watch(self, pattern: str) -> list[str]:
-        """The files of a glob. Files have no snapshot, so `refuse_change` notices a change instead."""
-        self._watched[pattern] = self.fetch(file_scans.versions(pattern))
-        return [file for file, *_ in self._watched[pattern]]
-
-    def refuse_change(self) -> None:
-        """Raise if the files that `rows` reads are no longer those that were opened."""
-        for pattern, versions in self._watched.items():
-            if self.fetch(file_scans.versions(pattern)) != versions:
-                raise InputError(f"{self.title} changed while it was read; ask again once it is written")
+        """The files of a glob, which must stay as they are while they are read."""
+        with self.reading():
+            return self._watch.add(pattern)
 
     @property
     def is_copied(self) -> bool:
@@ -87,11 +83,13 @@ class UserTable:
     def copy(self, names: Iterable[str]) -> None:
         """Read the table once, for good. From now on, `rows` has only these columns."""
         cells: Columns = {Name(name): self.cell(name) for name in names}
+        query = select(cells or {"present": literal(1)}, self.rows)
         with self.reading():
-            self.rows = self.scratch.create(select(cells or {"present": literal(1)}, self.rows), self.step)
+            self.rows = self.scratch.create(query, self.step, as_user=self.needs_own_settings)
+        if self.needs_own_settings and cells:  # the settings decide types too
+            self.types |= self.describe(self.rows)
         self.position = self.row_number(cells)
-        self.refuse_change()
-        self._watched.clear()
+        self._watch.end()
 
     def row_number(self, names: Collection[str]) -> Expr | None:
         """The order of the rows in one of the engine's own tables, which has these columns."""
