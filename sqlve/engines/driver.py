@@ -32,8 +32,6 @@ class Driver(ABC):
     sessions: Sessions | None = None
     rereads_memory = False
     """Whether exposed rows are as quick to read again as a table's, so that they need no copy."""
-    is_private = False
-    """Whether nobody but sqlve can have used the connection."""
 
     def sql(self, tree: Expr) -> str:
         return render(tree, self.dialect)
@@ -58,6 +56,10 @@ class Driver(ABC):
     def in_transaction(self) -> bool:
         """Whether the user has one open."""
         return False
+
+    def lend(self) -> None:
+        """The user is given the connection, and may do anything with it."""
+        return
 
     def wake(self) -> None:
         """A statement is about to run."""

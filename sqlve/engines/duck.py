@@ -19,7 +19,7 @@ from sqlve.engines.driver import Driver, FileKind, Trouble, size_in_bytes
 from sqlve.engines.duck_settings import MEANINGS, Settings
 from sqlve.engines.duck_snapshot import Snapshot, connections
 from sqlve.engines.sessions import SETTINGS, Sessions
-from sqlve.engines.spilling import SpillFolder
+from sqlve.engines.spilling import SpillFolder, in_worker_process
 from sqlve.engines.worker import Worker
 from sqlve.errors import InputError
 from sqlve.planning.costs import Tuning
@@ -53,13 +53,24 @@ class Duck(Driver):
         self._worker = Worker(self.connection.interrupt)
         self.is_shared = self.borrowed or connections(self.connection) > 1
         """Whether the database was in use before."""
-        self.is_private = target in (None, ":memory:")
+        self._is_lent = self.borrowed
+        self._is_nameless = target in (None, ":memory:")
         self.sessions = None if self.borrowed else Sessions(self.connection)
         self._exposed: set[str] = set()
         self._settings = Settings(self.connection)
         self._spill: SpillFolder | None = None
         self._snapshot: Snapshot | None = None
         self._is_awake = False
+
+    @property
+    def _is_private(self) -> bool:
+        """Whether nobody but sqlve can have reached the database."""
+        return self._is_nameless and not self._is_lent
+
+    def lend(self) -> None:
+        self._is_lent = True
+        if self._spill:
+            self._spill.make()
 
     def configure(self, name: str, value: str | int) -> None:
         try:
@@ -91,7 +102,7 @@ class Duck(Driver):
         return next((kind for words, kind in _TROUBLES.items() if words in reason), "other"), str(error)
 
     def in_transaction(self) -> bool:
-        if self.is_private or self._snapshot:
+        if self._is_private or self._snapshot:
             return False
         try:
             first, second = (self.connection.execute("SELECT txid_current()").fetchall() for _ in range(2))
@@ -102,19 +113,19 @@ class Duck(Driver):
     def wake(self) -> None:
         if self._spill:
             self._spill.make()
-        if not self._is_awake and not self.is_private:
+        if not self._is_awake and not self._is_private:
             with suppress(duckdb.TransactionException):  # the user's has failed, which is reported later
                 self._settings.look()  # this also ends a result that the user has partly read
         self._is_awake = True
 
     def rest(self) -> None:
-        """A pool's workers end without any clean-up, so an idle engine keeps no folder."""
         self._is_awake = False
-        if self._spill and self.is_private and self.sessions and not self.sessions.are_busy:
+        is_idle = self.sessions and not (self.sessions.are_busy or self._is_lent or self.is_shared)
+        if self._spill and is_idle and in_worker_process():
             self._spill.remove_if_empty()
 
     def begin_snapshot(self) -> None:
-        if not self.is_private:
+        if not self._is_private:
             self._snapshot = Snapshot(self.connection, self.sessions)
             self._snapshot.begin()
 
@@ -131,7 +142,7 @@ class Duck(Driver):
 
     def _call(self, job: Callable[[], T], writes: bool = False, as_user: bool = False) -> T:
         with (
-            self._settings.as_expected(but=MEANINGS if as_user else {}),
+            self._settings.as_expected(but=MEANINGS if as_user else ()),
             self._snapshot.statement(writes) if self._snapshot else nullcontext(),
         ):
             return self._worker.call(job)
@@ -214,7 +225,7 @@ class Duck(Driver):
             if dropping:
                 self.connection.execute(dropping).fetchall()
         if snapshot and not snapshot.is_renewable:
-            return False
+            return False  # as it has just turned out, so this is not committed
         self._exposed -= views
         return True
 

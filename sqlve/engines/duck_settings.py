@@ -1,6 +1,6 @@
 """The settings of a DuckDB connection: those that sqlve's SQL relies on, and those that it changes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -51,10 +51,10 @@ class Settings:
         self.unusual = {name: value for name, value in zip(EXPECTED, values) if value != EXPECTED[name]}
 
     @contextmanager
-    def as_expected(self, but: dict[str, Any]) -> Iterator[None]:
+    def as_expected(self, but: Collection[str]) -> Iterator[None]:
         """The user's values are back after each statement."""
         with ExitStack() as restoring:
-            for name in self.unusual.keys() - but.keys():
+            for name in self.unusual.keys() - but:
                 scope = "GLOBAL" if name in SHARED_FORMS else "SESSION"
                 self._connection.execute(assignment(name, EXPECTED[name], scope)).fetchall()
                 restoring.callback(self._restore, name, self.unusual[name], scope)

@@ -12,6 +12,7 @@ from sqlve.engines.sessions import Sessions
 _DATABASES = """
     SELECT database_name, type = 'duckdb', readonly, database_name = current_database()
     FROM duckdb_databases() WHERE NOT internal"""
+_INTRUSION = "another connection opened between two transactions, and may have changed a table; ask again"
 
 
 def connections(connection: duckdb.DuckDBPyConnection) -> int:
@@ -75,10 +76,12 @@ class Snapshot:
 
     def _renew(self, ending: str) -> bool:
         if self._is_alone():
-            self.end(ending)
-            self.begin()
-            if not self._is_alone():
-                self._fail(duckdb.TransactionException("another connection came at a bad moment; ask again"))
+            try:
+                self.end(ending)
+            finally:  # a commit too can run out of memory
+                self.begin()
+                if not self._is_alone():
+                    self._fail(duckdb.TransactionException(_INTRUSION))
         return self.is_renewable
 
     def _fail(self, error: duckdb.Error | None) -> None:

@@ -38,9 +38,8 @@ class Engine:
     @property
     def connection(self) -> Any:
         """The driver's own connection or session."""
-        if self.driver.is_private and self.is_open:
-            with self._running("start"):
-                self.driver.is_private = False
+        if self.is_open:
+            self.driver.lend()
         return self.driver.connection
 
     def close(self) -> None:
@@ -83,6 +82,7 @@ class Engine:
                 raise InputError("the connection is inside a transaction; commit or roll it back first")
 
     def begin_call(self, call: str) -> None:
+        """`call` is any name that no other has."""
         self._turns.calls.add(call)
         self.refuse_transaction()
 

@@ -47,6 +47,11 @@ class SpillFolder:
         self._exists, self._lock = False, None
 
 
+def in_worker_process() -> bool:
+    """A pool ends its workers without any clean-up, so they keep no folder between calls."""
+    return "multiprocessing" in sys.modules and sys.modules["multiprocessing"].parent_process() is not None
+
+
 def _remove_abandoned(parent: Path) -> None:
     for mark in parent.glob(f"{_PREFIX}*/{_MARK}"):
         if (lock := _locked(mark.parent)) is not None:

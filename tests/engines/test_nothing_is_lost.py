@@ -180,6 +180,10 @@ def test_the_workers_of_a_pool_leave_no_folder(shop):
     import multiprocessing
 
     def ask(states):
+        global db
+        if states == 1:
+            db = sqlve.connect("shop.duckdb")
+            assert sqlve.count(coin, engine=db) == 2
         return sqlve.query(Model([Factor.from_array({"x": range(states)}, [1] * states)]), ["x"]).to_rows()
 
     with multiprocessing.get_context("fork").Pool(2) as pool:
