@@ -55,6 +55,7 @@ def count(
             name, tables[pack], records.labels(labels[name]), declared.get(name)
         )
     tallies = {pack: _tally(tables.pop(pack), {name: codes[name] for name in pack}) for pack in distinct}
+    pa.default_memory_pool().release_unused()
     return states, {family: tallies[pack] for family, pack in packs.items()}
 
 
@@ -98,14 +99,20 @@ def _packs(families: Sequence[Family], sizes: Mapping[str, int]) -> dict[Family,
     return packs
 
 
-def _scan(
+def _column_names(packs: Sequence[Family]) -> dict[str, str]:
+    variables = dict.fromkeys(name for pack in packs for name in pack)
+    return {name: f"c{at}" for at, name in enumerate(variables)}
+
+
+def _groups(
     records: Records,
     labels: Mapping[str, str],
     weight: Expr | None,
     packs: Sequence[Family],
     declared: Mapping[str, tuple[State, ...]],
-) -> dict[Family, pa.Table]:
-    names = {name: f"c{at}" for at, name in enumerate(dict.fromkeys(name for pack in packs for name in pack))}
+) -> exp.Select:
+    """The groups of all the packs in one scan. The column `pack` says whose each is."""
+    names = _column_names(packs)
     # A grouping set has NULL for the columns of the others, so each gets a mark that tells its rows.
     marks = {f"mark{at}": literal(at) for at in range(len(packs))}
     cells = {own: records.key(labels[name]) for name, own in names.items()} | marks
@@ -127,20 +134,34 @@ def _scan(
         outputs[own] = found.label
         if name in declared:
             outputs[f"{own}_as"] = found.spellings(declared[name])[0]
+    return select(outputs, grouped)
+
+
+def _scan(
+    records: Records,
+    labels: Mapping[str, str],
+    weight: Expr | None,
+    packs: Sequence[Family],
+    declared: Mapping[str, tuple[State, ...]],
+) -> dict[Family, pa.Table]:
+    """For each pack, its groups: each variable's `label`, its spelling `as` a declared state, and totals."""
+    names, bad_rows = _column_names(packs), 0
+    totals = ["n"] if weight is None else ["n", "w"]
     parts: dict[Family, list[pa.Table]] = {pack: [] for pack in packs}
-    for batch in _batches(records, select(outputs, grouped)):
+    for batch in _batches(records, _groups(records, labels, weight, packs, declared)):
         for at, pack in enumerate(packs):
             rows = batch.filter(pa.array(batch["pack"].to_numpy() == at))
+            if weight is not None and at == 0:  # every pack has all the rows
+                bad_rows += int(rows["bad"].to_numpy().sum())
             titles = {f"label {name}": names[name] for name in pack}
             titles |= {f"as {name}": f"{names[name]}_as" for name in pack if name in declared}
             labelled = {title: rows[own].dictionary_encode() for title, own in titles.items()}
             parts[pack].append(pa.table(labelled | {total: rows[total] for total in totals}))
-    tables = {pack: pa.concat_tables(found) for pack, found in parts.items()}
-    if weight is not None and (bad_rows := int(tables[packs[0]]["bad"].to_numpy().sum())):
+    if bad_rows:
         raise InputError(
             f"the weight is NULL, negative or not a finite number in {bad_rows:,} rows of {records}"
         )
-    return tables
+    return {pack: pa.concat_tables(found) for pack, found in parts.items()}
 
 
 def _batches(records: Records, query: exp.Select) -> Iterator[pa.Table]:

@@ -103,9 +103,10 @@ def fit(
             records, labels, None if weight is None else records.number(weight), families, declared
         )
         tables, report = fitting.run(prior, iterations, tolerance, seed)
-    options = {"default": "d" if prior else 0.0, "unseen": "uniform"}
+    # Each key is known to be listed once, and checking that again would double a large table's memory.
+    default = "d" if prior else 0.0
     factors = [
-        Factor.from_rows(Kind.WEIGHTS, family, tables[name], child=name, **options)
+        Factor(Kind.WEIGHTS, tables[name], family, child=name, default=default, unseen="uniform")
         for name, family in families.items()
     ]
     model = FittedModel(factors, fitting.states)
@@ -165,11 +166,8 @@ class _Fitting:
         seen = {name: tuple(v for v in family if v in labels) for name, family in families.items()}
         found, tallies = counting.count(records, labels, weight, [*filter(None, seen.values())], declared)
         self.states = {name: found.get(name) or declared.get(name, ()) for name in families}
-        self.counts = {
-            name: self._counts(name, tallies[family])
-            for name, family in seen.items()
-            if family == families[name]
-        }
+        observed = [name for name, family in families.items() if seen[name] == family]
+        self.counts = {name: self._counts(name, tallies[families[name]]) for name in observed}
         some = next(iter(tallies.values()))
         self.rows, self.mass = some.rows, fsum(some.weights)
         for name, states in self.states.items():
