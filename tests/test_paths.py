@@ -74,10 +74,18 @@ def test_brackets_that_name_no_file_are_a_glob(put, tmp_path, suffix):
     assert_shares(tmp_path / f"t[12].{suffix}", {"a": 0.25, "b": 0.75})
 
 
-def test_a_folder_of_parquet_files_is_one_table(put, tmp_path):
-    put("t.parquet/part-0.parquet", COIN)
-    put("t.parquet/_SUCCESS", "")
-    assert_shares(tmp_path / "t.parquet", {"a": 0.25, "b": 0.75})
+def test_a_folder_of_files_is_one_table(put, tmp_path, suffix):
+    put(f"t.{suffix}/part-0.{suffix}", COIN)
+    put(f"t.{suffix}/part-1.{suffix}", COIN)
+    put(f"t.{suffix}/_SUCCESS", "")
+    assert_shares(tmp_path / f"t.{suffix}", {"a": 0.25, "b": 0.75})
+
+
+def test_a_relative_path_with_brackets(put, tmp_path, suffix, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    put(f"t1.{suffix}", {"x": ["z"], "p": [1]})
+    put(f"t[1].{suffix}", COIN)
+    assert_shares(f"t[1].{suffix}", {"a": 0.25, "b": 0.75})
 
 
 def test_the_first_file_does_not_decide_the_types(put, tmp_path, suffix):

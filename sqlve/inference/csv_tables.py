@@ -30,6 +30,8 @@ class _Layout:
 class CsvTable(FileTable):
     """Its cells are text. `wanted` are names that a header may hold, which tell it from a title above it."""
 
+    suffix = "csv"
+
     def __init__(self, scratch: Scratch, path: str, wanted: Iterable[str]) -> None:
         super().__init__(scratch, path)
         self._wanted = set(wanted)
@@ -39,9 +41,9 @@ class CsvTable(FileTable):
             groups.setdefault(self._layout(file), []).append(_glob_of(file))
         self._has_semicolons = any(";" in layout.header for layout in groups)
         first, *others = groups
-        if others or (first.delimiter and len(self.files) > 1):
+        if others or first.delimiter:
             parts = [self._rows(layout, globs) for layout, globs in groups.items()]
-            is_complete = file_scans.has_files(self.pattern, len(self.files))
+            is_complete = file_scans.has_files(self.listing, len(self.files))
             self.open(select({}, csv_files.united(parts), where=[is_complete]))
         else:
             self.open(self._rows(first, [self.pattern]))

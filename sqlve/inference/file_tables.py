@@ -12,14 +12,16 @@ from sqlve.inference.user_tables import UserTable, alike
 
 
 class FileTable(UserTable):
-    """`pattern` is the glob that finds the `files`."""
+    """Readers take `pattern`, which may name a folder. `listing` is the glob that finds the `files`."""
+
+    suffix: str
 
     def __init__(self, scratch: Scratch, path: str) -> None:
         super().__init__(scratch, path)
         self.pattern = file_scans.as_glob(path)
-        if os.path.isdir(os.path.expanduser(path)):  # as Spark writes a table
-            self.pattern += f"/**/*{os.path.splitext(path)[1]}"
-        self.files = self.watch(self.pattern)
+        is_folder = os.path.isdir(os.path.expanduser(path))  # as Spark writes a table
+        self.listing = f"{self.pattern}/**/*.{self.suffix}" if is_folder else self.pattern
+        self.files = self.watch(self.listing)
         if not self.files:
             raise InputError(f"cannot read {path}: there is no such file")
 
@@ -30,6 +32,8 @@ class FileTable(UserTable):
 
 class ParquetTable(FileTable):
     """It has the columns of all its files, each in a type that holds its values from all of them."""
+
+    suffix = "parquet"
 
     def __init__(self, scratch: Scratch, path: str) -> None:
         super().__init__(scratch, path)
