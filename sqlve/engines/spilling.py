@@ -36,8 +36,9 @@ class SpillFolder:
             raise InputError(f"cannot use {self.path.parent} for spilling: {error.strerror}") from None
 
     def remove_if_empty(self) -> None:
+        """DuckDB too marks the folder with an empty file."""
         with suppress(OSError):
-            if self._exists and set(os.listdir(self.path)) <= {_MARK}:
+            if self._exists and not any(file.stat().st_size for file in self.path.iterdir()):
                 self.remove()
 
     def remove(self) -> None:

@@ -182,8 +182,10 @@ def test_the_workers_of_a_pool_leave_no_folder(shop):
     def ask(states):
         global db
         if states == 1:
-            db = sqlve.connect("shop.duckdb")
-            assert sqlve.count(coin, engine=db) == 2
+            db = sqlve.connect("shop.duckdb", memory_limit="40MB", threads=1)
+            rows = sqlve.sql("SELECT hash(range) >> 1 AS y FROM range(2000000)")
+            for _ in range(2):  # it spills, before and after the folder is removed
+                assert sqlve.count(Model([Factor.allowed(rows, ["y"])]), engine=db) == 2000000
         return sqlve.query(Model([Factor.from_array({"x": range(states)}, [1] * states)]), ["x"]).to_rows()
 
     with multiprocessing.get_context("fork").Pool(2) as pool:
