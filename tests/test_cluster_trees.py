@@ -5,8 +5,9 @@ import math
 from dataclasses import replace
 from itertools import pairwise
 
+import pyarrow as pa
 import pytest
-from harness import close, tuples
+from harness import close, store, tuples
 
 import sqlve
 from sqlve import Factor, InputError, Model
@@ -211,3 +212,14 @@ def test_explain_shows_and_exports_the_tree_that_is_calibrated(bench, loopy, eng
     for name in loopy.variables:
         for state, p in tuples(tree.belief([name]), [name], "probability"):
             assert exported[name, str(state).lower()] == close(p)
+
+
+def test_a_tree_keeps_its_beliefs_when_a_large_table_changes(bench):
+    def fill(*weights):
+        store(bench.connection, "drifting", pa.table({"a": [0, 1], "b": [0, 1], "p": weights}))
+
+    fill(1.0, 3.0)
+    tree = sqlve.calibrate(Model([Factor.weights("drifting", ["a", "b"])]), engine=bench.tuned("labels"))
+    fill(3.0, 1.0)
+    assert tuples(tree.belief(["b"]), "b", "probability") == [(0, close(0.25)), (1, close(0.75))]
+    assert tree.with_evidence({"a": 1}).total == close(math.log(3))

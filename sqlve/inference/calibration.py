@@ -15,6 +15,7 @@ from sqlve.inference.conflicts import explain_impossible
 from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Order
 from sqlve.inference.questions import column_names, table_of
+from sqlve.inference.stored import LiveCatalog
 from sqlve.inference.table import Table, exact
 from sqlve.model import Model
 from sqlve.model.evidence import Evidence, Observation, observations
@@ -158,7 +159,9 @@ def calibrate(
     chosen, reading = checked_task(model, task, variables)
     scratch = Scratch(engine_for(engine))
     with ExitStack() as on_failure:
-        binding = Binding(model, on_failure.enter_context(scratch))
+        # A belief reads the factors again, perhaps after the user's tables have changed.
+        catalog = LiveCatalog(on_failure.enter_context(scratch), model.factors, copies_all=True)
+        binding = Binding(model, scratch, catalog)
         clustering = Clustering(binding, chosen, order, max_separator)
         run = LiveRun(binding.catalog, clustering.layout(), clustering.arithmetic)
         tree = ClusterTree(_Family(binding, clustering, reading, run), clustering.unsent, {}, evidence)
