@@ -10,10 +10,11 @@ from sqlve import Factor, Model
 from sqlve.cli import main
 
 pytest.register_assert_rewrite("bad_tables", "harness")
+pytest_plugins = ["other_engines"]
 
 settings.register_profile(
     "sqlve",
-    max_examples=int(os.environ.get("SQLVE_EXAMPLES", "20")),
+    max_examples=10 * int(os.environ.get("SQLVE_EXAMPLES", "2")),
     derandomize=True,
     database=None,
     deadline=None,
@@ -24,12 +25,38 @@ settings.register_profile(
 settings.load_profile("sqlve")
 
 
+def pytest_generate_tests(metafunc):
+    """A test runs on DuckDB, and on each engine that its mark `engines` and `SQLVE_ENGINES` both list."""
+    from ways import ways
+
+    if "bench" not in metafunc.fixturenames:
+        return
+    mark = metafunc.definition.get_closest_marker("engines")
+    asked = os.environ.get("SQLVE_ENGINES", "").replace("connect", "spark") + " one_select"
+    engines = ["duckdb", *(name for name in (mark.args if mark else ()) if name in asked)]
+    if "way" in metafunc.fixturenames:
+        scripts = not metafunc.definition.get_closest_marker("live")
+        pairs = [(name, way) for name in engines for way in ways(name, scripts) if scripts or name != "trino"]
+        ids = [f"on_{name}-{way.name}" for name, way in pairs]
+        metafunc.parametrize(("bench", "way"), pairs, indirect=["bench"], ids=ids)
+    elif mark:
+        metafunc.parametrize("bench", engines, indirect=True, ids=[f"on_{name}" for name in engines])
+
+
 @pytest.fixture(scope="session")
-def bench():
+def embedded():
     from harness import Bench  # only now, so that its assertions are rewritten
 
     with duckdb.connect() as connection, sqlve.connect(connection) as engine:
         yield Bench(connection, engine)
+
+
+@pytest.fixture
+def bench(request, tmp_path_factory):
+    name = getattr(request, "param", "duckdb")
+    found = request.getfixturevalue("embedded" if name == "duckdb" else name)
+    found.folder = found.folder or tmp_path_factory.mktemp(name)
+    return found
 
 
 @pytest.fixture

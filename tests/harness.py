@@ -1,14 +1,21 @@
 """Put the oracle's networks to sqlve, and bring live and exported answers into one shape."""
 
+import csv
+import shutil
+from collections import Counter
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
+from math import sqrt
+from random import Random
 
 import duckdb
 import oracle
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import sqlve
@@ -34,7 +41,9 @@ LAYOUTS = {
 }
 HEURISTICS = ["min_fill", "weighted_min_fill", "min_neighbors", "min_weight", "max_cardinality"]
 ORDERS = ["auto", "list", *HEURISTICS, "restarts", "own tree", "bucket tree", "join tree", "merged tree"]
-SOURCES = ["arrow", "pandas", "polars", "table", "sql", "table"]
+FRAMES = {"arrow": lambda rows: rows, "pandas": pa.Table.to_pandas, "polars": pl.from_arrow}
+FILES = ["csv", "parquet", "csv glob", "parquet glob"]
+SOURCES = [*FRAMES, "table", "view", "query", *FILES]
 TYPES = {
     str: pa.string(),
     int: pa.int64(),
@@ -42,6 +51,15 @@ TYPES = {
     date: pa.date32(),
     float: pa.float64(),
     Decimal: pa.decimal128(18, 3),
+    datetime: pa.timestamp("us"),
+}
+# The types of column that hold the same labels.
+SPELLINGS = {
+    "text": [pa.string(), pa.large_string(), pa.dictionary(pa.int32(), pa.string())],
+    "integer": [pa.int64(), pa.int16(), pa.float64(), pa.decimal128(9, 2), pa.float32()],
+    "fraction": [pa.decimal128(18, 3), pa.float64(), pa.float32(), pa.decimal128(38, 20)],
+    "timestamp": [pa.timestamp("us"), pa.timestamp("ns"), pa.timestamp("ms")],
+    "instant": [pa.timestamp("us", "UTC"), pa.timestamp("ns", "Asia/Tokyo")],
 }
 
 
@@ -62,6 +80,18 @@ def close_cost(expected, network):
     return pytest.approx(float(expected), abs=1e-9) if rounded else Fraction(expected)
 
 
+def check_fit(drawn, chances):
+    """Pearson's test at about five standard deviations, with the rare outcomes pooled."""
+    counts, size = Counter(drawn), len(drawn)
+    assert counts.keys() <= chances.keys()
+    common = [key for key, chance in chances.items() if size * chance >= 10]
+    cells = [(counts[key], size * float(chances[key])) for key in common]
+    seen, expected = (size - sum(column) for column in zip((0, 0), *cells))
+    assert seen <= 10 + 3 * expected
+    statistic = sum((seen - expected) ** 2 / expected for seen, expected in cells)
+    assert statistic < len(cells) + 5 * sqrt(2 * len(cells)) + 15
+
+
 def text(state):
     return str(state).lower() if isinstance(state, bool) else str(state)
 
@@ -69,6 +99,8 @@ def text(state):
 def literal(state):
     if isinstance(state, str):
         return "'" + state.replace("'", "''") + "'"
+    if isinstance(state, datetime):
+        return f"{'TIMESTAMPTZ' if state.tzinfo else 'TIMESTAMP'} '{state}'"
     return f"DATE '{state}'" if isinstance(state, date) else text(state)
 
 
@@ -89,9 +121,22 @@ def predicate(formula):
     return f" {formula[0]} ".join(f"({predicate(part)})" for part in formula[1:])
 
 
-def arrow(table, domains):
+def label_column(labels, example, random=None):
+    """Labels as a column. With `random` it has any type that holds their values."""
+    kind = {str: "text", int: "integer", Decimal: "fraction"}.get(type(example))
+    if isinstance(example, datetime):
+        kind = "instant" if example.tzinfo else "timestamp"
+    if kind is None:
+        return pa.array(labels, TYPES[type(example)])
+    chosen = random.choice(SPELLINGS[kind]) if random else SPELLINGS[kind][0]
+    if pa.types.is_floating(chosen):
+        labels = [None if label is None else float(label) or -0.0 for label in labels]
+    return pa.array(labels, chosen)
+
+
+def arrow(table, domains, random=None):
     columns = {
-        f"c{at}": pa.array([key[at] for key, _ in table.rows], TYPES[type(domains[name][0])])
+        f"c{at}": label_column([key[at] for key, _ in table.rows], domains[name][0], random)
         for at, name in enumerate(table.scope)
     }
     if table.kind in ("weights", "costs"):
@@ -116,15 +161,27 @@ def store(connection, name, rows):
             connection.execute(f"ALTER TABLE {name} ALTER {quoted(field.name)} TYPE text")
 
 
-def build_factor(described, domains, name, source="arrow", connection=None):
+def write_files(kind, folder, rows):
+    """A file, or a glob of two. The folder's name looks like a partition of the value column."""
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder := folder / "n=1").mkdir(parents=True)
+    suffix, _, is_glob = kind.partition(" ")
+    half = (len(rows) + 1) // 2
+    for number, part in enumerate([rows[:half], rows[half:]] if is_glob else [rows]):
+        path = folder / f"part{number}.{suffix}"
+        if suffix == "parquet":
+            pq.write_table(part, path)
+            continue
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([part.column_names, *(row.values() for row in part.to_pylist())])
+    return str(folder / f"part{'*' if is_glob else 0}.{suffix}")
+
+
+def build_factor(described, domains, name, keep=lambda name, rows: rows, random=None):
+    """`keep` turns the factor's name and rows into a source."""
     if described.kind == "where":
         return Factor.where(predicate(described.formula), name=name)
-    rows = arrow(described, domains)
-    if source in ("table", "sql"):
-        store(connection, name, rows)
-        rows = name if source == "table" else sqlve.sql(f"SELECT * FROM {name}")
-    elif source != "arrow":
-        rows = rows.to_pandas() if source == "pandas" else pl.from_arrow(rows)
+    rows = keep(name, arrow(described, domains, random))
     scope = {variable: f"c{at}" for at, variable in enumerate(described.scope)}
     options = {"name": name}
     if described.kind in ("weights", "costs"):
@@ -150,11 +207,12 @@ def listed_states(network, name):
     }
 
 
-def build_model(case, connection, over=None):
-    network, built = case.network, {}
+def build_model(case, bench, over=None):
+    network, built, random = case.network, {}, Random(case.spelling) if case.spelling else None
     for at, (described, source) in enumerate(zip(network.factors, case.sources)):
         if id(described) not in built:
-            built[id(described)] = build_factor(described, network.domains, f"f{at}", source, connection)
+            keep = partial(bench.source, source)
+            built[id(described)] = build_factor(described, network.domains, f"f{at}", keep, random)
     domains = {
         name: states
         for name, states in network.domains.items()
@@ -180,6 +238,28 @@ def build_order(case, model):
     return case.order
 
 
+def spelled_state(case, name, label):
+    """The oracle's state for a label that came as text."""
+    states = case.network.domains[name]
+    parse = {int: Fraction, Decimal: Fraction, datetime: datetime.fromisoformat}.get(type(states[0]))
+    return states[states.index(parse(label)) if parse else list(map(text, states)).index(label)]
+
+
+def as_state(case, name, label):
+    """The oracle's state for a label of an answer. Equality alone would let 1 pass for True."""
+    states = case.network.domains[name]
+    if case.spelling and type(states[0]) in (int, Decimal):  # its columns may have several types
+        assert type(label) in (int, float, Decimal)
+        return states[states.index(Fraction(str(label)))]
+    assert isinstance(label, datetime) if type(states[0]) is datetime else type(label) is type(states[0])
+    return label
+
+
+def typed(case, names, rows):
+    """Rows that start with labels of some variables, with the oracle's states in their place."""
+    return [(*map(partial(as_state, case), names, row), *row[len(names) :]) for row in rows]
+
+
 def tuples(table, names, value=None):
     """The rows of a Table: the states of some variables, then the verb's own column."""
     columns = [*(table.columns[name] for name in names), *([value] if value else [])]
@@ -196,12 +276,29 @@ def by_key(rows):
 class Bench:
     """One connection and one engine for all tests, since connecting costs as much as a question."""
 
+    folder = None
+    """Where the bench keeps files."""
     only_scripts = False
     script_errors = (duckdb.InvalidInputException,)
     """What a script raises when one of its checks fails."""
 
     def __init__(self, connection, engine):
         self.connection, self.engine, self.usual = connection, engine, engine.tuning
+
+    def execute(self, statement):
+        return self.connection.execute(statement).fetchall()
+
+    def source(self, kind, name, rows):
+        """Some rows, kept as one kind of source."""
+        if kind in FRAMES:
+            return FRAMES[kind](rows)
+        if kind in FILES:
+            return write_files(kind, self.folder / name, rows)
+        self.execute(f"DROP VIEW IF EXISTS {name}_view")
+        store(self.connection, name, rows)
+        if kind == "view":
+            self.execute(f"CREATE VIEW {name}_view AS SELECT * FROM {name}")
+        return {"table": name, "view": f"{name}_view", "query": sqlve.sql(f"SELECT * FROM {name}")}[kind]
 
     def tuned(self, layout):
         self.engine.tuning = replace(self.usual, **LAYOUTS.get(layout, {}))
@@ -221,7 +318,7 @@ class Question:
 
     def __init__(self, bench, case, over=None):
         self.bench, self.case, self.network = bench, case, case.network
-        self.model = build_model(case, bench.connection, over)
+        self.model = build_model(case, bench, over)
         self.found = oracle.solutions(case.network, case.evidence)
         self.exported = case.layout == "script" or bench.only_scripts
         order, engine = build_order(case, self.model), bench.tuned(case.layout)
@@ -240,16 +337,15 @@ class Question:
 
     def rows(self, names, value, verb, *args):
         answer = self.ask(verb, *args)
-        rows = answer if self.exported else tuples(answer, names, value)
-        for row in rows:
-            self.check_types(zip(names, row))
-        return rows
+        return typed(self.case, names, answer if self.exported else tuples(answer, names, value))
 
     def per_state(self, verb, names):
         """The answer of marginals or counts, keyed by variable and state."""
         answer = self.ask(verb, names)
         if self.exported:
-            return by_key([(name, self.state(name, label), value) for name, label, value in answer])
+            return by_key(
+                [(name, spelled_state(self.case, name, label), value) for name, label, value in answer]
+            )
         keys = [(name, state) for name in names or self.case.names for state in self.network.domains[name]]
         assert len(answer) == len(keys)
         return {(name, state): answer[name][state] for name, state in keys}
@@ -260,17 +356,9 @@ class Question:
         if self.exported:
             [score] = {row[2] for row in answer}
             assert len({row[0] for row in answer}) == len(answer)
-            return {name: self.state(name, label) for name, label, _ in answer}, score
-        self.check_types(answer.assignment.items())
-        return dict(answer.assignment), getattr(answer, value)
-
-    def state(self, name, label):
-        return {text(state): state for state in self.network.domains[name]}[label]
-
-    def check_types(self, pairs):
-        # Equality alone would let 1 pass for True.
-        for name, state in pairs:
-            assert type(state) is type(self.network.domains[name][0])
+            return {name: spelled_state(self.case, name, label) for name, label, _ in answer}, score
+        assignment = {name: as_state(self.case, name, label) for name, label in answer.assignment.items()}
+        return assignment, getattr(answer, value)
 
     def refuses_bound(self, verb, *args):
         """Whether the verb declines an upper bound, as it may when the costs can reach it."""

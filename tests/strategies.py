@@ -1,12 +1,14 @@
 """Small random questions: a network, its evidence, and one of the many ways to put it to sqlve."""
 
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import product
 
-from harness import LAYOUTS, ORDERS, SOURCES
+from harness import FRAMES, ORDERS
+from hypothesis import assume
 from hypothesis import strategies as st
+from identifiers import own_identifiers
 from oracle import COMPARISONS, Network, Table, Where
 
 PLAIN_NAMES = ["u", "v", "w", "x", "y", "z"]
@@ -20,7 +22,11 @@ STATES = [
     [True, False],
     ["'); DROP TABLE t; --", "", "NULL", "0"],
     [date(2024, 2, 29), date(1999, 12, 31), date(2024, 3, 1)],
+    list(map(Decimal, ["0.1", "0.0", "-2.7", "16.3"])),
+    [datetime(2024, 2, 29, 12, 30), datetime(2024, 2, 29), datetime(2024, 2, 29, 12, 30, 0, 1000)],
+    [datetime(2024, 11, 3, hour, 30, tzinfo=UTC) for hour in (6, 5, 23)],
 ]
+CSV_STATES = [STATES[1], ["01", "1", "NA", 'a, "b"']]
 # Few distinct numbers, so that ties are common.
 WEIGHTS = [1.0, 2.0, 0.5, 0.3, 7.0, 1.0, 0.0]
 EXTREME_WEIGHTS = [1.0, 1e-300, 1e300, 3e-150, 1e150, 2e-300, 0.0]
@@ -43,6 +49,8 @@ class Case:
     order: str
     permutation: list
     layout: str
+    spelling: int
+    """Unless 0, a seed for the types of the tables' columns."""
 
     @property
     def names(self):
@@ -64,11 +72,12 @@ def subsets(items, min_size=0, max_size=None):
     return st.tuples(st.permutations(items), sizes).map(lambda drawn: drawn[0][: drawn[1]])
 
 
-def draw_domains(draw):
-    names = draw(st.permutations(AWKWARD_NAMES)) if one_in(draw, 3) else PLAIN_NAMES
-    usual = pick(draw, STATES)  # variables of one type can be compared with each other
+def draw_domains(draw, states):
+    pool = pick(draw, [PLAIN_NAMES, AWKWARD_NAMES, own_identifiers()])
+    names = draw(st.lists(st.sampled_from(pool), min_size=6, max_size=6, unique=True))
+    usual = pick(draw, states)  # variables of one type can be compared with each other
     return {
-        name: tuple((pick(draw, STATES) if one_in(draw, 3) else usual)[: pick(draw, [2, 3, 2, 3, 1, 4])])
+        name: tuple((pick(draw, states) if one_in(draw, 3) else usual)[: pick(draw, [2, 3, 2, 3, 1, 4])])
         for name in names[: pick(draw, [3, 4, 5, 6, 5, 4, 2, 1])]
     }
 
@@ -94,12 +103,13 @@ def draw_conditional(draw, domains, child, earlier, weights):
     style = pick(draw, ["dense", "sparse", "dense", "uniform", "default", "defaults"])
     at = draw(st.integers(0, len(parents)))
     scale = pick(draw, [1, 1, 1.004, 0.995])  # as in a table printed to few digits
+    usual = pick(draw, [1e-300, 1e-150, 0.125]) if weights is EXTREME_WEIGHTS else 0.125
     states, rows, defaults = domains[child], [], {}
     for given in product(*map(domains.get, parents)):
         if style == "uniform" and one_in(draw, 3):
             continue
         listed = states if style == "dense" else draw(subsets(states, min_size=1))
-        default = pick(draw, [0.125, 0.25, 0.0]) if style == "defaults" else 0.125 * (style == "default")
+        default = pick(draw, [0.25, 0.0, usual]) if style == "defaults" else usual * (style == "default")
         raw = [pick(draw, weights) for _ in listed]
         raw = raw if any(raw) else [1.0] * len(raw)
         mass = scale - default * (len(states) - len(listed))
@@ -108,9 +118,13 @@ def draw_conditional(draw, domains, child, earlier, weights):
     if rows and one_in(draw, 8):
         key, p = rows.pop()
         rows += [(key, p / 2)] * 2
-    default = {"default": 0.125, "defaults": defaults}.get(style)
+    default = {"default": usual, "defaults": defaults}.get(style)
     scope = (*parents[:at], child, *parents[at:])
     return Table("weights", scope, tuple(rows), default, child, uniform=style == "uniform")
+
+
+def kind_of(states):
+    return type(states[0]), getattr(states[0], "tzinfo", None)
 
 
 def draw_formula(draw, domains, depth=2):
@@ -120,7 +134,7 @@ def draw_formula(draw, domains, depth=2):
         return (shape, *(draw_formula(draw, domains, depth - 1) for _ in range(size)))
     name, comparison = pick(draw, domains), pick(draw, COMPARISONS)
     alike = [
-        other for other in domains if other != name and type(domains[other][0]) is type(domains[name][0])
+        other for other in domains if other != name and kind_of(domains[other]) == kind_of(domains[name])
     ]
     if alike and draw(st.booleans()):
         return ("pair", comparison, name, pick(draw, alike))
@@ -142,8 +156,8 @@ def draw_constraint(draw, domains):
     return Table(kind, scope, tuple((key, None) for key in keys))
 
 
-def draw_network(draw, kind, weights):
-    domains, factors, bound = draw_domains(draw), [], None
+def draw_network(draw, kind, weights, states):
+    domains, factors, bound = draw_domains(draw, states), [], None
     if kind == "bayesian":
         names = draw(st.permutations(list(domains)))
         factors = [
@@ -191,24 +205,19 @@ def events(draw, domains):
 
 
 @st.composite
-def cases(draw, kinds=WEIGHTED, extreme=True, script=True):
-    # The way of asking comes first, as Hypothesis varies its early choices the most.
-    layout = pick(draw, [*LAYOUTS, *["script"] * (3 * script)])
-    order, declare_all, stored = pick(draw, ORDERS), one_in(draw, 3), draw(st.booleans())
-    kind = pick(draw, kinds)
+def cases(draw, way, kinds=WEIGHTED, extreme=True):
+    """A question that is put in one way. What the way leaves open is drawn."""
+    assume(draw(st.integers(0, 999)))  # or the first of a few examples would always be the emptiest
+    layout, source = pick(draw, way.layouts), pick(draw, way.sources)
+    order, declare_all, kind = pick(draw, ORDERS), one_in(draw, 3), pick(draw, kinds)
     weights = EXTREME_WEIGHTS if extreme and one_in(draw, 4) else WEIGHTS
-    network = draw_network(draw, kind, weights)
+    network = draw_network(draw, kind, weights, CSV_STATES if source.startswith("csv") else STATES)
     evidence = draw(observations(network.domains, () if kind == "costs" else weights))
-    sources = SOURCES if stored or layout == "labels" else SOURCES[:3]
-    return Case(
-        network,
-        evidence,
-        tuple(pick(draw, sources) for _ in network.factors),
-        declare_all,
-        order,
-        draw(st.permutations(list(network.domains))),
-        layout,
-    )
+    # The first table is of the way's kind, and the others may meet it from memory.
+    others = [source, source, *FRAMES]
+    sources = (source, *(pick(draw, others) for _ in network.factors[1:]))
+    permutation, spelling = draw(st.permutations(list(network.domains))), pick(draw, [0, *range(4)])
+    return Case(network, evidence, sources, declare_all, order, permutation, layout, spelling)
 
 
 def eliminating_last(case, names):

@@ -12,6 +12,8 @@ from harness import close, store, tuples
 import sqlve
 from sqlve import Factor, InputError, Model
 
+pytestmark = pytest.mark.engines("postgres")
+
 CLIQUES = [["A", "B", "D"], ["A", "B", "C"], ["B", "C", "F"], ["F", "G"]]
 PATH = [(0, 1), (1, 2), (2, 3)]
 PACE = "c vertices are A B C D F G\ns td 4 3 6\nb 1 1 2 4\nb 2 1 2 3\nb 3 2 3 5\nb 4 5 6\n1 2\n2 3\n3 4\n"

@@ -10,6 +10,8 @@ from harness import close, tuples
 import sqlve
 from sqlve import Factor, Impossible, Model
 
+pytestmark = pytest.mark.engines("postgres")
+
 TRUTH = (False, True)
 
 
@@ -73,7 +75,7 @@ def test_a_clause_of_a_hundred_literals(engine, factor):
 def test_counts_are_exact_at_any_size(bench, engine, model, expected):
     assert sqlve.count(model, engine=engine) == expected
     assert sqlve.log_partition(model, engine=engine) == close(math.log(expected))
-    if expected < 2**127:
+    if expected < 2**127 or engine.dialect.name == "postgres":
         [(exported,)] = bench.script(model, "count")
         assert int(exported) == expected
     else:  # an error, never a rounded number

@@ -9,6 +9,8 @@ from harness import close, tuples
 import sqlve
 from sqlve import Factor, Impossible, InputError, Model
 
+pytestmark = pytest.mark.engines("postgres")
+
 TIED = Factor.costs({"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "cost": [5, 1, 1, 4]}, ["x", "y"])
 
 

@@ -13,6 +13,8 @@ from harness import by_key, close, store, tuples
 import sqlve
 from sqlve import Factor, Impossible, InputError, Model
 
+pytestmark = pytest.mark.engines("postgres")
+
 BIT = (0, 1)
 
 

@@ -18,6 +18,8 @@ import sqlve
 from sqlve.learning import counting, fit, score
 from sqlve.planning.row_tree import RowPrices
 
+pytestmark = pytest.mark.engines("postgres")
+
 CHAIN = {"a": [], "b": ["a"]}
 
 

@@ -6,12 +6,14 @@ from fractions import Fraction
 
 import oracle
 import pytest
-from harness import Question, build_factor, by_key, close, close_cost, close_log, predicate
-from hypothesis import given
+from harness import Question, build_factor, by_key, check_fit, close, close_cost, close_log, predicate
 from hypothesis import strategies as st
 from strategies import EVERY_KIND, cases, eliminating_last, events, subsets
+from ways import for_all
 
 import sqlve
+
+pytestmark = pytest.mark.engines("postgres", "spark", "trino", "one_select")
 
 
 def check_distribution(answer, expected):
@@ -39,37 +41,42 @@ def check_most_probable(question, names, verb, *args):
     assert log_value == close_log(weights[tuple(map(assignment.get, names))])
 
 
-@given(cases(), st.data())
-def test_query(bench, case, data):
+@for_all
+def test_query(bench, way, data):
+    case = data.draw(cases(way))
     question, names = Question(bench, case), data.draw(subsets(case.names, 1, 3))
     if not question.impossible("query", names):
         answer = by_key(question.rows(names, "probability", "query", names))
         check_distribution(answer, oracle.posterior(question.found, names))
 
 
-@given(cases(), st.data())
-def test_marginals(bench, case, data):
+@for_all
+def test_marginals(bench, way, data):
+    case = data.draw(cases(way))
     question, names = Question(bench, case), data.draw(st.none() | subsets(case.names, 1))
     if not question.impossible("marginals", names):
         expected = per_state(question, names, lambda one: oracle.posterior(question.found, one))
         assert question.per_state("marginals", names) == {key: close(p) for key, p in expected.items()}
 
 
-@given(cases())
-def test_log_partition(bench, case):
+@for_all
+def test_log_partition(bench, way, data):
+    case = data.draw(cases(way))
     question = Question(bench, case)
     assert question.number("log_partition") == close_log(oracle.partition(question.found))
 
 
-@given(cases(), st.data())
-def test_projected_log_partition(bench, case, data):
+@for_all
+def test_projected_log_partition(bench, way, data):
+    case = data.draw(cases(way))
     over = data.draw(subsets(case.names))
     question = Question(bench, eliminating_last(case, over), over)
     assert question.number("log_partition") == close_log(oracle.partition(question.found, over))
 
 
-@given(cases(), st.data())
-def test_probability(bench, case, data):
+@for_all
+def test_probability(bench, way, data):
+    case = data.draw(cases(way))
     question, domains = Question(bench, case), case.network.domains
     event = data.draw(events(domains))
     if isinstance(event, dict):
@@ -88,19 +95,23 @@ def test_probability(bench, case, data):
         assert question.ask("probability", event, log=True) == close_log(expected)
 
 
-@given(cases())
-def test_mpe(bench, case):
+@for_all
+def test_mpe(bench, way, data):
+    case = data.draw(cases(way))
     check_most_probable(Question(bench, case), case.names, "mpe")
 
 
-@given(cases(), st.data())
-def test_marginal_map(bench, case, data):
+@for_all
+def test_marginal_map(bench, way, data):
+    case = data.draw(cases(way))
     names = data.draw(subsets(case.names, 1))
     check_most_probable(Question(bench, eliminating_last(case, names)), names, "marginal_map", names)
 
 
-@given(cases(["costs"]), st.sampled_from([("minimize", min), ("maximize", max)]))
-def test_minimize_and_maximize(bench, case, goal):
+@for_all
+def test_minimize_and_maximize(bench, way, data):
+    case = data.draw(cases(way, ["costs"]))
+    goal = data.draw(st.sampled_from([("minimize", min), ("maximize", max)]))
     question, (verb, choose) = Question(bench, case), goal
     if (verb == "maximize" and question.refuses_bound(verb)) or question.impossible(verb):
         return
@@ -111,8 +122,10 @@ def test_minimize_and_maximize(bench, case, goal):
     assert Fraction(cost) == close_cost(costs[tuple(map(assignment.get, case.names))], case.network)
 
 
-@given(cases(EVERY_KIND), st.sampled_from([3, 1, 2, 7, 40]))
-def test_best(bench, case, k):
+@for_all
+def test_best(bench, way, data):
+    case = data.draw(cases(way, EVERY_KIND))
+    k = data.draw(st.sampled_from([3, 1, 2, 7, 40]))
     question, by_cost = Question(bench, case), case.network.has_costs
     if question.impossible("best", k):
         return
@@ -125,8 +138,9 @@ def test_best(bench, case, k):
     assert values == [near(scores[key]) for key in answer]
 
 
-@given(cases(EVERY_KIND))
-def test_count(bench, case):
+@for_all
+def test_count(bench, way, data):
+    case = data.draw(cases(way, EVERY_KIND))
     question = Question(bench, case)
     if not question.refuses_bound("count"):
         answer = question.number("count")
@@ -134,8 +148,10 @@ def test_count(bench, case):
         assert Fraction(answer) == len(question.found)
 
 
-@given(cases(EVERY_KIND), st.booleans(), st.data())
-def test_projected_count(bench, case, in_model, data):
+@for_all
+def test_projected_count(bench, way, data):
+    case = data.draw(cases(way, EVERY_KIND))
+    in_model = data.draw(st.booleans())
     over = data.draw(subsets(case.names))
     question = Question(bench, eliminating_last(case, over), over if in_model else None)
     args = () if in_model else (over,)
@@ -143,8 +159,9 @@ def test_projected_count(bench, case, in_model, data):
         assert Fraction(question.number("count", *args)) == oracle.count(question.found, over)
 
 
-@given(cases(EVERY_KIND), st.data())
-def test_counts(bench, case, data):
+@for_all
+def test_counts(bench, way, data):
+    case = data.draw(cases(way, EVERY_KIND))
     question, names = Question(bench, case), data.draw(st.none() | subsets(case.names, 1))
     if not question.refuses_bound("counts", names):
         answer = {key: Fraction(n) for key, n in question.per_state("counts", names).items()}
@@ -153,8 +170,10 @@ def test_counts(bench, case, data):
         )
 
 
-@given(cases(EVERY_KIND), st.sampled_from([None, 1, None, 3, 10]))
-def test_solutions(bench, case, limit):
+@for_all
+def test_solutions(bench, way, data):
+    case = data.draw(cases(way, EVERY_KIND))
+    limit = data.draw(st.sampled_from([None, 1, None, 3, 10]))
     question = Question(bench, case)
     if question.refuses_bound("solutions", limit) or question.impossible("solutions", limit):
         return
@@ -164,20 +183,22 @@ def test_solutions(bench, case, limit):
     assert len(rows) == len(set(rows)) == min(limit or math.inf, len(question.found))
 
 
-@given(cases())
-def test_samples_are_solutions(bench, case):
-    question = Question(bench, case)
-    if question.impossible("sample", 30, 1):
+@for_all
+def test_samples_fit_the_posterior(bench, way, data):
+    question = Question(bench, data.draw(cases(way)))
+    if question.impossible("sample", 2000, 1):
         return
     names = list(question.model.variables)
-    rows, chances = question.rows(names, None, "sample", 30, 1), oracle.posterior(question.found, names)
-    assert len(rows) == 30
+    rows, chances = question.rows(names, None, "sample", 2000, 1), oracle.posterior(question.found, names)
+    assert len(rows) == 2000
     assert min(chances[row] for row in rows) > 1e-15
+    check_fit(rows, chances)
 
 
 # The answer is a plain double, so weights stay within its range.
-@given(cases(EVERY_KIND, extreme=False), st.data())
-def test_eliminate_under_built_in_semirings(bench, case, data):
+@for_all
+def test_eliminate_under_built_in_semirings(bench, way, data):
+    case = data.draw(cases(way, EVERY_KIND, extreme=False))
     valued = ["min_sum", "max_sum"] if case.network.has_costs else ["sum_product", "max_product"]
     semiring = data.draw(st.sampled_from([*valued, *valued, "count", "boolean"]))
     question, keep = Question(bench, case), data.draw(subsets(case.names, 0, 3))
@@ -196,8 +217,10 @@ def test_eliminate_under_built_in_semirings(bench, case, data):
 OWN_SEMIRINGS = {"max_min": ("MAX", "LEAST(a, b)", 1000), "sum_product": ("SUM", "a * b", 1)}
 
 
-@given(cases(extreme=False), st.sampled_from(list(OWN_SEMIRINGS)), st.data())
-def test_eliminate_under_a_users_semiring(bench, case, name, data):
+@for_all
+def test_eliminate_under_a_users_semiring(bench, way, data):
+    case = data.draw(cases(way, extreme=False))
+    name = data.draw(st.sampled_from(list(OWN_SEMIRINGS)))
     marginalize, combine, one = OWN_SEMIRINGS[name]
     semiring = sqlve.Semiring(marginalize=marginalize, combine=combine, one=one)
     question, keep = Question(bench, case), data.draw(subsets(case.names, 0, 3))
@@ -206,8 +229,10 @@ def test_eliminate_under_a_users_semiring(bench, case, name, data):
         assert answer == {k: close(v) for k, v in oracle.eliminate(question.found, keep, name).items()}
 
 
-@given(cases(["bayesian"], script=False), st.data())
-def test_interventions(bench, case, data):
+@pytest.mark.live
+@for_all
+def test_interventions(bench, way, data):
+    case = data.draw(cases(way, ["bayesian"]))
     name = data.draw(st.sampled_from(case.names))
     state = data.draw(st.sampled_from(case.network.domains[name]))
     # Declared, because some states may be listed only in the stored table that is replaced.

@@ -3,12 +3,15 @@
 from fractions import Fraction
 
 import oracle
-from harness import Question, by_key, close, close_cost, close_log, tuples
-from hypothesis import given
+import pytest
+from harness import Question, by_key, close, close_cost, close_log, tuples, typed
 from hypothesis import strategies as st
 from strategies import EVERY_KIND, cases, eliminating_last, observations, subsets
+from ways import for_all
 
 import sqlve
+
+pytestmark = pytest.mark.engines("postgres", "spark")
 
 # For each task: its semiring and the column of its beliefs.
 TASKS = {
@@ -36,7 +39,8 @@ def check_decomposition(tree, network):
     assert len(edges) < len(tree.clusters)
 
 
-def check_calibrated(tree, task, network, found):
+def check_calibrated(tree, task, case, found):
+    network = case.network
     semiring, column = TASKS[task]
     marginalize = oracle.SEMIRINGS[semiring][0]
     near = {"probability": close, "max": close_log, "cost": lambda cost: close_cost(cost, network)}.get(
@@ -60,7 +64,7 @@ def check_calibrated(tree, task, network, found):
         assert task == "probability" or len(belief) == len(expected)
 
     def belief(names):
-        rows = tuples(tree.belief(names), names, column)
+        rows = typed(case, names, tuples(tree.belief(names), names, column))
         return by_key([(*row[: len(names)], Fraction(row[-1]) if column else True) for row in rows])
 
     for at, cluster in enumerate(tree.clusters):
@@ -78,8 +82,11 @@ def check_calibrated(tree, task, network, found):
     check(belief(first), first)
 
 
-@given(cases(EVERY_KIND, script=False), st.sampled_from([None, None, 0, 1, 2]), st.data())
-def test_calibrate(bench, case, max_separator, data):
+@pytest.mark.live
+@for_all
+def test_calibrate(bench, way, data):
+    case = data.draw(cases(way, EVERY_KIND))
+    max_separator = data.draw(st.sampled_from([None, None, 0, 1, 2]))
     valued = ["cost"] * 2 if case.network.has_costs else ["probability", "max", "probability"]
     task, question = data.draw(st.sampled_from([*valued, "count", "consistency"])), Question(bench, case)
     if question.refuses_bound("calibrate", task) or question.impossible("calibrate", task):
@@ -88,15 +95,17 @@ def test_calibrate(bench, case, max_separator, data):
     check_decomposition(tree, case.network)
     assert set(tree.messages) == {way for edge in tree.separators for way in (tuple(edge), tuple(edge)[::-1])}
     assert max_separator is None or all(len(shared) <= max_separator for shared in tree.separators.values())
-    check_calibrated(tree, task, case.network, question.found)
+    check_calibrated(tree, task, case, question.found)
 
     evidence = data.draw(observations(case.network.domains))
     if found := oracle.solutions(case.network, evidence):
-        check_calibrated(tree.with_evidence(evidence), task, case.network, found)
+        check_calibrated(tree.with_evidence(evidence), task, case, found)
 
 
-@given(cases(script=False), st.data())
-def test_calibrate_for_marginal_map(bench, case, data):
+@pytest.mark.live
+@for_all
+def test_calibrate_for_marginal_map(bench, way, data):
+    case = data.draw(cases(way))
     names = data.draw(subsets(case.names, 1))
     question = Question(bench, eliminating_last(case, names))
     if question.impossible("calibrate", "map", variables=names):
@@ -105,12 +114,14 @@ def test_calibrate_for_marginal_map(bench, case, data):
     weights = oracle.eliminate(question.found, names, "sum_product")
     assert tree.total == close_log(max(weights.values()))
     expected = oracle.collapse(((key[:1], weight) for key, weight in weights.items()), max)
-    belief = by_key(tuples(tree.belief(names[:1]), names[:1], "log_value"))
+    belief = by_key(typed(case, names[:1], tuples(tree.belief(names[:1]), names[:1], "log_value")))
     assert belief == {key: close_log(weight) for key, weight in expected.items()}
 
 
-@given(cases(EVERY_KIND), st.integers(0, 2))
-def test_trees_of_an_order(bench, case, max_separator):
+@for_all
+def test_trees_of_an_order(bench, way, data):
+    case = data.draw(cases(way, EVERY_KIND))
+    max_separator = data.draw(st.integers(0, 2))
     model, network = Question(bench, case).model, case.network
     clusters = set(map(frozenset, oracle.bucket_tree(network, case.permutation)[0]))
     buckets, joined = sqlve.bucket_tree(model, case.permutation), sqlve.join_tree(model, case.permutation)

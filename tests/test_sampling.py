@@ -1,38 +1,12 @@
 """Samples against the distribution that they should have."""
 
-from collections import Counter
 from itertools import product
-from math import sqrt
 
-import oracle
 import pytest
-from harness import Question, tuples
-from hypothesis import given, settings
-from strategies import cases
+from harness import check_fit, tuples
 
 import sqlve
 from sqlve import Factor, Model
-
-
-def check_fit(drawn, chances):
-    """Pearson's test at about five standard deviations, with the rare outcomes pooled."""
-    counts, size = Counter(drawn), len(drawn)
-    assert counts.keys() <= chances.keys()
-    common = [key for key, chance in chances.items() if size * chance >= 10]
-    cells = [(counts[key], size * float(chances[key])) for key in common]
-    seen, expected = (size - sum(column) for column in zip((0, 0), *cells))
-    assert seen <= 10 + 3 * expected
-    statistic = sum((seen - expected) ** 2 / expected for seen, expected in cells)
-    assert statistic < len(cells) + 5 * sqrt(2 * len(cells)) + 15
-
-
-@settings(max_examples=settings().max_examples // 2)
-@given(cases())
-def test_samples_of_any_model_fit_its_posterior(bench, case):
-    question = Question(bench, case)
-    if not question.impossible("sample", 5000, 1):
-        names = list(question.model.variables)
-        check_fit(question.rows(names, None, "sample", 5000, 1), oracle.posterior(question.found, names))
 
 
 @pytest.mark.parametrize("evidence", [None, {"F": True}, {"G": False, "D": True}])

@@ -15,6 +15,8 @@ import sqlve
 from sqlve import Factor, Model
 from sqlve.learning import explain, score
 
+pytestmark = pytest.mark.engines("postgres")
+
 
 @pytest.fixture(params=["default", "steps"])
 def either(request, bench):

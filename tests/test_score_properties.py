@@ -1,21 +1,24 @@
 """Scored rows against the oracle, and against the verbs that answer one row."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import product, takewhile
+from random import Random
 
 import oracle
 import pyarrow as pa
 import pytest
-from harness import TYPES, build_model, build_order, close, close_log, text
-from hypothesis import given
+from harness import as_state, build_model, build_order, close, close_log, label_column, spelled_state
 from hypothesis import strategies as st
 from strategies import cases, subsets
+from ways import for_all
 
 import sqlve
 from sqlve.learning import explain, keyed, score, scoring
 from sqlve.planning.row_tree import RowPrices
 
-WAYS = ["look-ups", "lanes", "chunks", "merged", "few columns"]
+pytestmark = pytest.mark.engines("postgres", "spark")
+
+METHODS = ["look-ups", "lanes", "chunks", "merged", "few columns"]
 
 
 def draw_rows(data, domains, observed):
@@ -23,9 +26,10 @@ def draw_rows(data, domains, observed):
     return data.draw(st.lists(st.tuples(*cells), min_size=1, max_size=8))
 
 
-def as_table(domains, observed, rows):
+def as_table(case, observed, rows):
+    domains, random = case.network.domains, Random(case.spelling) if case.spelling else None
     cells = {
-        f"column {at}": pa.array([row[at] for row in rows], TYPES[type(domains[name][0])])
+        f"column_{at}": label_column([row[at] for row in rows], domains[name][0], random)
         for at, name in enumerate(observed)
     }
     return pa.table({"id": range(len(rows)), **cells}), dict(zip(observed, cells))
@@ -49,38 +53,45 @@ def check_row(table, scored, case, labels, targets, complete):
     assert cells["log_p"] == close_log(oracle.partition(found) / oracle.partition(everything))
     for name in targets:
         posterior = oracle.posterior(found, [name])
-        for state in network.domains[name]:
-            assert cells[f"p_{name}_{text(state)}"] == close(posterior.get((state,), 0))
-        assert float(posterior[cells[f"best_{name}"],]) == close(max(posterior.values()))
-        assert type(cells[f"best_{name}"]) is type(network.domains[name][0])
+        shares = list(takewhile(lambda own, name=name: own != f"best_{name}", cells))
+        for own in shares[-len(network.domains[name]) :]:
+            state = spelled_state(case, name, own.removeprefix(f"p_{name}_"))
+            assert cells[own] == close(posterior.get((state,), 0))
+        best = as_state(case, name, cells[f"best_{name}"])
+        assert float(posterior[best,]) == close(max(posterior.values()))
     if complete:
-        filled = tuple(cells[f"filled_{name}"] for name in case.names)
+        filled = tuple(as_state(case, name, cells[f"filled_{name}"]) for name in case.names)
         [weight] = [s.weight for s in found if s.key(case.names) == filled]
         assert oracle.log(weight) == close_log(max(s.weight for s in found))
 
 
-@given(cases(script=False), st.sampled_from(WAYS), st.booleans(), st.data())
-def test_each_row_is_scored_as_if_alone(bench, case, way, complete, data):
-    domains = case.network.domains
+@pytest.mark.live
+@for_all
+def test_each_row_is_scored_as_if_alone(bench, way, data):
+    case = data.draw(cases(way))
+    method = data.draw(st.sampled_from(METHODS))
+    complete = data.draw(st.booleans())
+    domains, kind = case.network.domains, case.sources[0]
     targets = data.draw(subsets(domains, max_size=3))
     observed = data.draw(subsets([name for name in domains if name not in targets]))
-    if way != "chunks" and data.draw(st.booleans()):
+    if method != "chunks" and data.draw(st.booleans()):
         case = replace(case, sources=("arrow",) * len(case.sources), layout="default")
     case = replace(case, order="list" if case.order.endswith("tree") else case.order)
-    rows, model = draw_rows(data, domains, observed), build_model(case, bench.connection)
-    source, columns = as_table(domains, observed, rows)
-    order = build_order(case, model) if way == "chunks" or data.draw(st.booleans()) else "auto"
+    rows, model = draw_rows(data, domains, observed), build_model(case, bench)
+    source, columns = as_table(case, observed, rows)
+    source = bench.source(kind, "scored", source)
+    order = build_order(case, model) if method == "chunks" or data.draw(st.booleans()) else "auto"
     options = {"evidence": case.evidence, "order": order, "engine": bench.tuned(case.layout)}
     with pytest.MonkeyPatch.context() as patch:
-        if way == "look-ups":
+        if method == "look-ups":
             patch.setattr(RowPrices, "lists", lambda self, patterns, cells: patterns <= 16)
             patch.setattr(RowPrices, "fetch", lambda self, patterns, cells: 0.0)
-        elif way == "few columns":
+        elif method == "few columns":
             patch.setattr(scoring, "most_columns", lambda dialect: 14)
-        elif way == "merged":
+        elif method == "merged":
             patch.setattr(scoring, "COSTLY_ROW", 0)
             patch.setattr(scoring, "MANY_ROWS", 0)
-        elif way == "chunks":
+        elif method == "chunks":
             patch.setattr(RowPrices, "most_gates", 0)
             patch.setattr(keyed, "LARGEST_MESSAGE", 20)
         options |= {"columns": columns, "complete": complete}
@@ -89,8 +100,9 @@ def test_each_row_is_scored_as_if_alone(bench, case, way, complete, data):
         if data.draw(st.booleans()):
             plan = explain(model, "score", source, targets, ["id"], **options)
             select = plan.to_sql(table.engine.dialect.name)
-            scored = [dict(zip(scored[0], row)) for row in sorted(fetched(table.engine, select))]
-    assert [row["id"] for row in scored] == list(range(len(rows)))
+            scored = [dict(zip(scored[0], row)) for row in fetched(table.engine, select)]
+    scored.sort(key=lambda row: int(row["id"]))
+    assert [int(row["id"]) for row in scored] == list(range(len(rows)))
     for row, labels in zip(scored, rows):
         check_row(table, row, case, dict(zip(observed, labels)), targets, complete)
 

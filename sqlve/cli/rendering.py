@@ -12,7 +12,7 @@ from sqlve.inference.assignments import MostProbable, Optimum
 from sqlve.inference.calibration import ClusterTree
 from sqlve.inference.table import ByState, Table, aligned, shown
 from sqlve.model import Model
-from sqlve.model.variable import state_text
+from sqlve.model.labels import state_text
 from sqlve.planning.decomposition import Decomposition
 
 BAR_WIDTH = 24

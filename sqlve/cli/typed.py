@@ -12,7 +12,7 @@ from sqlve.formats.files import format_suffix
 from sqlve.inference.problem import Order
 from sqlve.model import Factor, Model
 from sqlve.model.evidence import Spelled
-from sqlve.model.variable import family, parse_state
+from sqlve.model.labels import family, parse_state
 from sqlve.planning.orders import HEURISTICS
 from sqlve.storage.evidence_files import Finding, collect, read_findings
 

@@ -128,6 +128,8 @@ class _Rewriter:
         """A node whose parts are rewritten already."""
         if isinstance(node, exp.Subquery) and isinstance(node.this, exp.Var):
             return _as_table(node.this, node.args.get("alias"))
+        if isinstance(node, exp.Collate) and self.dialect is not DUCKDB:  # as `bytewise` makes it
+            return operand(node.this)
         if isinstance(node, exp.Subquery | exp.CTE) and self.dialect.inlines_subqueries:
             self._fence(node.this)
         elif isinstance(node, exp.Order) and self.dialect is DUCKDB:

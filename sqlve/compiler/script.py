@@ -135,7 +135,7 @@ class Script(Catalog):
             raw = self.raw(source)
             checks = [check for check, _ in source.row_checks(raw)]
             checks += [] if source.merges_repeats else [source.repeated_keys(raw)]
-            checks += source.outside(raw, self.states)
+            checks += source.label_checks(raw, self.states)
             comment = f"Stop if {source.factor} has a bad row"
             self.stop_on(faults(source, checks), f"check_{_short_name(source)}", comment, waits=False)
         for source in (source for source in sources if source.child is not None):

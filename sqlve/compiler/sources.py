@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from sqlve.compiler.csv_files import read_csv
 from sqlve.compiler.file_scans import as_glob, read_parquet, reader
+from sqlve.compiler.labels import LabelColumn
 from sqlve.compiler.syntax import (
     NEARLY_UNIQUE,
     Expr,
@@ -21,6 +22,7 @@ from sqlve.compiler.syntax import (
     columns,
     equal,
     fill,
+    folded,
     is_nan,
     join,
     literal,
@@ -72,7 +74,11 @@ class Source(Bound):
     """A table's columns as the engine has them. Its queries name them `c0`, `c1`, ..., `v` and `d`."""
 
     keys: tuple[Expr, ...] = ()
-    families: tuple[str, ...] = ()
+    labels: tuple[LabelColumn, ...] = ()
+    inexact: tuple[Expr | None, ...] = ()
+    """For each key, the condition that it is not the column's label, having been read in another type."""
+    caseless: tuple[bool, ...] = ()
+    """For each key, whether some column of its variable ignores letter case."""
     value: Expr | None = None
     default: Expr | None = None
     """The column with the weight of absent rows, for each combination of parents."""
@@ -91,6 +97,10 @@ class Source(Bound):
     @property
     def names(self) -> list[str]:
         return [f"c{index}" for index in range(len(self.keys))]
+
+    @property
+    def families(self) -> list[str]:
+        return [found.family for found in self.labels]
 
     @property
     def child(self) -> int | None:
@@ -202,8 +212,17 @@ class Source(Bound):
         on = equal(column(f"c{index}", "t"), column("label", f"s{index}"))
         return join(states(self.domains[index]), f"s{index}", [on], kind)
 
-    def outside(self, raw: Expr, states: States) -> Iterator[Check]:
-        """Rows on a state that a declared domain lacks."""
+    def label_checks(self, raw: Expr, states: States) -> Iterator[Check]:
+        """Rows with a label that would not match as it should, or that a declared domain lacks."""
+        for name, found, changed in zip(self.factor.scope, self.labels, self.inexact):
+            if changed is not None:
+                yield Check(Fault.INEXACT, [name], select({"label": found.cell}, raw, where=[changed]))
+        for index in (index for index, caseless in enumerate(self.caseless) if caseless):
+            key, label = self.keys[index], column("label", "s")
+            alike = join(states(self.domains[index]), "s", [equal(folded(key), folded(label))])
+            differs = fill(":key <> :label", key=key, label=label)
+            query = select({"own": key, "other": label}, raw, joins=[alike], where=[differs])
+            yield Check(Fault.CASELESS, [self.factor.scope[index], "another"], query)
         for index, declared in enumerate(self.declared):
             if declared:
                 query = select(

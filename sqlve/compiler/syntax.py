@@ -143,6 +143,16 @@ def uniform(counter: Expr, salt: int) -> Expr:
     return meaning(fill(":bits * :unit", bits=bits, unit=2.0**-53), "UNIFORM", counter, literal(salt))
 
 
+def bytewise(text: Expr) -> Expr:
+    """Text that is compared by its bytes. A cast does that, but not on DuckDB."""
+    return cast(exp.Collate(this=text, expression=identifier("C", quoted=True)), "VARCHAR")
+
+
+def folded(text: Expr) -> Expr:
+    """Text in lower case, in any script."""
+    return meaning(cast(call("LOWER", text), "VARCHAR"), "FOLDED", text)
+
+
 def is_nan(value: Expr) -> Expr:
     """DuckDB answers ISNAN and `= 'NaN'` from a Parquet file's statistics, which leave NaN out."""
     return fill("NOT ISFINITE(:v) AND NOT :infinite", v=value, infinite=call("ISINF", value))

@@ -165,8 +165,10 @@ def type_names(cursor: Cursor, query: str) -> dict[str, str]:
 
 
 def _numeric_name(column: psycopg.Column, places: int, has_nan: bool) -> str:
-    if has_nan or (column.scale is None and places > MOST_PLACES):
+    if has_nan:
         return "DOUBLE"
+    if column.scale is None and places > MOST_PLACES:  # its labels are exact, but its costs are not
+        return f"NUMERIC(38,{places})"
     if column.scale is None:  # it never counts as an integer, since its rows may change
         return f"DECIMAL(38,{max(places, 1)})"
     return f"DECIMAL({column.precision},{max(column.scale, 0)})"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sqlve.errors import InputError
 from sqlve.formats.limits import CellBudget
 from sqlve.model import Factor, Kind, Model, Rows, State
-from sqlve.model.variable import state_text
+from sqlve.model.labels import state_text
 
 
 @dataclass(frozen=True)

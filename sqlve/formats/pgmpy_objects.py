@@ -7,6 +7,7 @@ from sqlve.errors import InputError
 from sqlve.formats.dense import dense_states, why_not_bayesian
 from sqlve.formats.libraries import library, markov_tensors, tensors
 from sqlve.model import Factor, Model, State
+from sqlve.model.labels import plain
 
 
 def from_pgmpy(network: Any) -> Model:
@@ -29,7 +30,7 @@ def from_pgmpy(network: Any) -> Model:
     for table in network.get_cpds() if bayesian else network.get_factors():
         if not hasattr(table, "state_names"):
             raise InputError(f"a {type(table).__name__} is not supported; sqlve takes discrete tables")
-        states = {str(node): table.state_names[node] for node in table.variables}
+        states = {str(node): list(map(plain, table.state_names[node])) for node in table.variables}
         child = str(table.variable) if bayesian else None
         if bayesian and set(table.variables[1:]) != set(network.predecessors(table.variable)):
             raise InputError(f"the table of {child} and the graph disagree on its parents")

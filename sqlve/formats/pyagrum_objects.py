@@ -6,7 +6,7 @@ from sqlve.errors import InputError
 from sqlve.formats.dense import dense_states, why_not_bayesian
 from sqlve.formats.libraries import library, markov_tensors, tensors
 from sqlve.model import Factor, Model
-from sqlve.model.variable import state_text
+from sqlve.model.labels import state_text
 
 
 def from_pyagrum(network: Any) -> Model:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from sqlve.errors import InputError, listing
 from sqlve.formats.dense import dense_states, dense_tables, number_rows, why_not_bayesian
 from sqlve.model import Factor, Model, State
-from sqlve.model.variable import family
+from sqlve.model.labels import family
 
 
 def lines(model: Model) -> Iterator[str]:

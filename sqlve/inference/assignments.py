@@ -13,8 +13,8 @@ from sqlve.inference.execution import LiveRun
 from sqlve.inference.problem import Task
 from sqlve.inference.questions import Question, Solved, need_costs, need_weights
 from sqlve.model import Model, State
+from sqlve.model.labels import state_text
 from sqlve.model.rows import Number
-from sqlve.model.variable import state_text
 from sqlve.planning.passes import decode
 from sqlve.planning.steps import Op, Pick, Relation
 

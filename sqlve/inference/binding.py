@@ -2,25 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sqlve.compiler.sources import Source
-from sqlve.compiler.syntax import Expr, cast, column, fill, literal, select
+from sqlve.compiler.syntax import Expr, column, fill, literal, select
 from sqlve.engines import Scratch
 from sqlve.errors import InputError, listing
+from sqlve.inference.label_types import conform
 from sqlve.inference.predicates import Predicates
 from sqlve.inference.stored import LiveCatalog
 from sqlve.model import Factor, Kind, Model, Rows, State
 from sqlve.model.evidence import Observation, Spelled
+from sqlve.model.labels import family, plain
 from sqlve.model.predicate import Predicate
-from sqlve.model.variable import family, mixed_families, no_such_state, parse_state
+from sqlve.model.variable import no_such_state
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf
-
-_TYPES = {"text": "VARCHAR", "number": "INT", "boolean": "BOOLEAN", "date": "DATE", "timestamp": "TIMESTAMP"}
 
 
 class Binding:
@@ -28,10 +27,9 @@ class Binding:
 
     def __init__(self, model: Model, scratch: Scratch, catalog: LiveCatalog | None = None) -> None:
         self.model, self.scratch, self.engine = model, scratch, scratch.engine
-        self.catalog = catalog or LiveCatalog(scratch)
+        self.catalog = catalog or LiveCatalog(scratch, model.factors)
         self.names = list(model.variables)
         self.index = model.index
-        self.families = {name: family(v.states[0]) for name, v in model.variables.items() if v.states}
         self._predicates = Predicates(self.catalog, self.index)
         self._codes: dict[Domain, dict[State, int]] = {}
         unchecked = [
@@ -39,25 +37,9 @@ class Binding:
             for factor, rows in zip(model.factors, model.aligned)
             if rows is None and not isinstance(factor.source, Predicate)
         ]
-        profiles = self._profiles(unchecked)
+        self.types, profiles = conform(model, {factor: self.catalog.source(factor) for factor in unchecked})
         self.domains = self._domains(unchecked, profiles)
         self.sources = self._sources(unchecked, profiles)
-
-    def _profiles(self, factors: list[Factor]) -> dict[Factor, Source]:
-        profiles, places = {}, dict.fromkeys(self.families, "the model's other tables or domains")
-        for factor in factors:
-            profiles[factor] = source = self.catalog.source(factor)
-            for name, kind in zip(factor.scope, source.families if source.rows else ()):
-                kind = "number" if kind == "float" else kind
-                if self.families.setdefault(name, kind) != kind:
-                    raise mixed_families(name, {self.families[name]: places[name], kind: str(factor)})
-                if name not in places:
-                    places[name] = str(factor)
-        for factor, source in profiles.items():
-            if not source.rows and isinstance(factor.source, Rows):  # its columns have no type of their own
-                keys = [cast(literal(None), _TYPES[self.families.get(name, "text")]) for name in factor.scope]
-                profiles[factor] = replace(source, keys=tuple(keys), families=("text",) * len(keys))
-        return profiles
 
     def _domains(self, factors: list[Factor], profiles: dict[Factor, Source]) -> list[Domain]:
         """Variables whose states come from the same columns share a domain, and so its encoding."""
@@ -92,7 +74,7 @@ class Binding:
             declared = tuple(name in self.model.domains for name in factor.scope)
             if (key := (profiles[factor], domains, declared)) not in checked:
                 checked[key] = source = profiles[factor].on(factor, domains, declared)
-                catalog.refuse(source, source.outside(catalog.raw(source), catalog.states))
+                catalog.refuse(source, source.label_checks(catalog.raw(source), catalog.states))
                 if factor.child is not None:
                     catalog.refuse(source, source.conditional_checks(catalog.sums(source), catalog.states))
             sources[factor] = checked[key]
@@ -123,8 +105,7 @@ class Binding:
     def observe(self, observation: Observation) -> Leaf:
         """An observation as a factor on its variable."""
         name, variable = observation.variable, self.index[observation.variable]
-        kind = self.families.get(name, "text")
-        states = [parse_state(str(s), kind) if isinstance(s, Spelled) else s for s in observation.states]
+        states = [self._meant(name, state) for state in observation.states]
         codes = np.array(self._look_up(name, states), np.int32)
         if observation.likelihoods is None:
             return Leaf(observation, (variable,), Rows((), np.unique(codes)[:, None]))
@@ -142,12 +123,18 @@ class Binding:
             observation, (variable,), Rows((), codes[:, None], weights).take(weights > 0), Kind.WEIGHTS
         )
 
+    def _meant(self, name: str, state: State) -> State:
+        """A label in the variable's own type, if it has that value."""
+        kind = self.types[name]
+        meant = kind.read(str(state)) if isinstance(state, Spelled) else kind.held(state)
+        return state if meant is None else meant
+
     def _look_up(self, name: str, states: Sequence[State]) -> list[int]:
         domain = self.domains[self.index[name]]
         if domain not in self._codes:
             self._codes[domain] = {} if domain.columns else {s: code for code, s in enumerate(domain.labels)}
         codes = self._codes[domain]
-        new = [state for state in states if state not in codes and family(state) == self.families.get(name)]
+        new = [state for state in states if state not in codes and family(state) == self.types[name].family]
         if isinstance(domain.labels, dict) and new:
             wanted = fill("label IN (:states)", states=[literal(state) for state in new])
             for code, label in self._fetch_states(domain, wanted):
@@ -179,18 +166,15 @@ class Binding:
         query = select(
             {"label": column("label")}, self.catalog.states(domain), order=[column("label")], limit=limit
         )
-        return [label for (label,) in self.engine.run(query, f"listing the states of {name}")]
+        return [plain(label) for (label,) in self.engine.run(query, f"listing the states of {name}")]
 
     def _fetch_states(self, domain: Domain, where: Expr) -> list[Any]:
         outputs = {"code": column("code") if domain.coded else literal(0), "label": column("label")}
         query = select(outputs, self.catalog.states(domain), where=[where], order=[column("label")])
-        return self.engine.run(query, "looking up states")
+        return [(code, plain(label)) for code, label in self.engine.run(query, "looking up states")]
 
     def _size(self, domain: Domain) -> int:
         if domain.coded:
             return domain.size
-        return int(
-            self.engine.run(select({"n": fill("COUNT(*)")}, self.catalog.states(domain)), "counting states")[
-                0
-            ][0]
-        )
+        query = select({"n": fill("COUNT(*)")}, self.catalog.states(domain))
+        return int(self.engine.run(query, "counting states")[0][0])

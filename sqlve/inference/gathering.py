@@ -8,7 +8,7 @@ from sqlve.compiler.answers import Reading
 from sqlve.compiler.run import Run
 from sqlve.compiler.syntax import Expr, cast, column, literal, select
 from sqlve.inference.execution import LiveRun
-from sqlve.model.variable import state_text
+from sqlve.model.labels import state_text
 from sqlve.planning.network import Domain
 from sqlve.planning.steps import Relation
 

@@ -1,10 +1,13 @@
 """Open any source that stays in the engine, so that a call sees one state of it."""
 
 from collections.abc import Iterable
+from itertools import compress
 
 from sqlve.compiler import relations
 from sqlve.compiler.dialects import DUCKDB
+from sqlve.compiler.labels import CASELESS, ignore_case
 from sqlve.compiler.sources import scan
+from sqlve.compiler.syntax import Expr
 from sqlve.engines import Scratch
 from sqlve.inference.csv_tables import CsvTable
 from sqlve.inference.file_tables import ParquetTable
@@ -36,6 +39,15 @@ class DatabaseTable(UserTable):
             self.needs_own_settings = self.engine.driver.alters_queries()
             may_stay = is_listed and not self.needs_own_settings
             self.is_volatile = not (may_stay and self._is_plain(self.scanned.name, set()))
+
+    def describe(self, rows: Expr) -> dict[str, str]:
+        """DuckDB leaves a column's collation out of its type."""
+        types = super().describe(rows)
+        texts = [name for name, kind in types.items() if kind == "VARCHAR"]
+        if texts and self.engine.dialect is DUCKDB:
+            (loose,) = self.fetch(ignore_case(list(map(self.cell, texts)), rows))
+            types |= dict.fromkeys(compress(texts, loose), CASELESS)
+        return types
 
     def _definitions(self, name: str) -> list[str | None]:
         return [text for (text,) in self.fetch(relations.definitions(name, self.engine.dialect))]

@@ -273,9 +273,7 @@ class Beliefs(Question):
         known = {
             name: None if name in model.open else model.variables[name].states for name in self.variables
         }
-        return table.index_by(
-            {name: states or binding.families.get(name, "text") for name, states in known.items()}
-        )
+        return table.index_by({name: states or binding.types[name] for name, states in known.items()})
 
 
 class Marginals(Beliefs):

@@ -103,8 +103,8 @@ class LiveCatalog(Catalog):
         table, in_memory = self._table(factor), isinstance(factor.source, Rows)
         names = [f"c{index}" for index in range(len(factor.scope))] if in_memory else factor.columns
         labels = [table.labels(table.find(name)) for name in names]
-        keys, families = tuple(found.key for found in labels), tuple(found.family for found in labels)
-        source = Source(factor, 0, keys=keys, families=families, scanned=table.scanned)
+        keys = tuple(found.key for found in labels)
+        source = Source(factor, 0, keys=keys, labels=tuple(labels), scanned=table.scanned)
         if isinstance(factor.value, Number) and not in_memory:
             source.value, source.decimals = constant_value(factor.value)
         elif factor.kind in (Kind.WEIGHTS, Kind.COSTS):

@@ -4,6 +4,7 @@ import html
 import tempfile
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +19,8 @@ from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, unknown
 from sqlve.formats.files import PathLike, as_path, naming, replacing
 from sqlve.model import State
-from sqlve.model.variable import family, no_such_state, parse_state, state_text
+from sqlve.model.labels import LabelType, plain, positions, state_text
+from sqlve.model.variable import no_such_state
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -220,8 +222,8 @@ class ByState(Table):
 
     FETCHED_AT_ONCE = 1_000_000
 
-    def index_by(self, states: Mapping[str, tuple[State, ...] | str]) -> "ByState":
-        """`states` has each variable's states, or their family if they are only in the engine."""
+    def index_by(self, states: Mapping[str, tuple[State, ...] | LabelType]) -> "ByState":
+        """`states` has each variable's states, or their type if they are only in the engine."""
         self._states = states
         self._cache: dict[str, dict[str, Any]] = {}
         return self
@@ -242,11 +244,13 @@ class ByState(Table):
 
     def _typed(self, name: str, by_text: Mapping[str, Any]) -> "_States":
         states = self._states[name]
-        if isinstance(states, str) or any(state_text(state) not in by_text for state in states):
-            kind = states if isinstance(states, str) else family(states[0])
-            pairs = [(parse_state(text, kind), value) for text, value in by_text.items()]
-        else:
+        if isinstance(states, LabelType):
+            pairs = [(states.read(text), value) for text, value in by_text.items()]
+        elif all(state_text(state) in by_text for state in states):
             pairs = [(state, by_text[state_text(state)]) for state in states]
+        else:  # the engine spells them in its own way
+            codes = positions(states, map(LabelType.of(states).read, by_text))
+            pairs = [(states[code], value) for code, value in zip(codes, by_text.values())]
         return _States(name, {state: exact(value) if self._counts else value for state, value in pairs})
 
     def _where(self, name: str, state: State = None) -> "_States":
@@ -266,6 +270,10 @@ class _States(dict[State, Any]):
         self.name = name
 
     def __missing__(self, state: State) -> Any:
+        states = list(self)
+        with suppress(InputError):
+            if (code := positions(states, [plain(state)])[0]) >= 0:
+                return self[states[code]]
         raise _NoSuchState(str(no_such_state(self.name, state, self)))
 
 
@@ -280,7 +288,10 @@ class _InEngine(Mapping[State, Any]):
         return self.table._where(self.name)
 
     def __getitem__(self, state: State) -> Any:
-        return (self._all if "_all" in vars(self) else self.table._where(self.name, state))[state]
+        with suppress(KeyError):  # the engine may spell the state in another way
+            if "_all" not in vars(self):
+                return self.table._where(self.name, state)[state]
+        return self._all[state]
 
     def __iter__(self) -> Iterator[State]:
         return iter(self._all)

@@ -110,9 +110,9 @@ class UserTable:
         kind = self.types[name]
         if family_of(kind) not in ("number", "float"):
             raise InputError(f"column {name!r} of {self.title} holds {kind}, not numbers")
-        if not exact or family_of(kind) == "float":
+        if not exact or family_of(kind) == "float" or kind.startswith("NUMERIC"):
             return cast(self.cell(name), "DOUBLE"), None
-        return self.cell(name), int(kind.partition(",")[2].rstrip(")") or 0)
+        return self.cell(name), self.labels(name).holds.places
 
 
 class FrameTable(UserTable):

@@ -11,6 +11,8 @@ from sqlve.compiler.syntax import Columns, Expr, bit_or, column, columns, equal,
 from sqlve.inference.binding import Binding
 from sqlve.inference.problem import Order, Task, simplified
 from sqlve.model.evidence import Observation
+from sqlve.model.labels import INSTANT
+from sqlve.model.variable import mixed_families
 from sqlve.planning.search import Elimination
 from sqlve.planning.steps import Op
 
@@ -47,8 +49,12 @@ class Batch:
         for variable, labels in self.observed.items():
             domain, name, alias = self.binding.domains[variable], code_column(variable), f"s{variable}"
             found = fill("CAST(:code + 1 AS INT)", code=column("code", alias))
+            kind = self.binding.types[self.binding.names[variable]]
+            if INSTANT in (families := {kind.family, labels.family}) and families & {"timestamp", "date"}:
+                places = {kind.family: "the model", labels.family: "the rows"}
+                raise mixed_families(self.binding.names[variable], places)
             if domain.columns:
-                value = labels.as_family(self.binding.families.get(self.binding.names[variable], "text"))
+                value = labels.read_as(kind)
                 listed = catalog.states(domain)
                 if not (for_lanes and catalog.coded(domain)):
                     cells[name], name = column("label", alias), f"known{variable}"

@@ -20,7 +20,7 @@ from sqlve.compiler.syntax import (
     select,
 )
 from sqlve.model import State
-from sqlve.model.variable import state_text
+from sqlve.model.labels import state_text
 
 STATUSES = ("ok", "impossible", "unknown_state")
 

@@ -35,8 +35,8 @@ from sqlve.learning.outputs import STATUSES, Outputs
 from sqlve.learning.records import Records, mapped
 from sqlve.model import Model, State
 from sqlve.model.evidence import Evidence, observations
+from sqlve.model.labels import plain
 from sqlve.model.model import check_model
-from sqlve.model.variable import plain
 from sqlve.planning.steps import Op
 from sqlve.planning.unrolling import Overgrown
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from sqlve.model.factor import Factor, Kind
 from sqlve.model.faults import EXAMPLES, ROW_SUM_SLACK, Fault
+from sqlve.model.labels import State, positions
 from sqlve.model.rows import Rows, Values, group
-from sqlve.model.variable import State
 
 
 def align(
@@ -33,8 +33,7 @@ def _recode(
 ) -> Rows:
     codes = np.empty_like(rows.codes)
     for column, variable in enumerate(factor.scope):
-        position = {state: code for code, state in enumerate(states[column])}
-        mapped = np.array([position.get(label, -1) for label in rows.labels[column]], np.int32)
+        mapped = np.array(positions(states[column], rows.labels[column]), np.int32)
         codes[:, column] = mapped[rows.codes[:, column]]
         if variable in declared and len(outside := np.flatnonzero(codes[:, column] < 0)):
             raise Fault.OUTSIDE.error(factor, factor.scope, map(rows.key, outside[:EXAMPLES]))

@@ -8,8 +8,8 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 from sqlve.errors import InputError, listing
+from sqlve.model.labels import State, family, plain
 from sqlve.model.model import Model
-from sqlve.model.variable import State, family, plain
 
 Evidence: TypeAlias = Mapping[str, Any]
 

@@ -14,10 +14,11 @@ from sqlve.errors import InputError, listing
 from sqlve.model import sources
 from sqlve.model.arguments import as_choice, as_names, as_text, by_variable
 from sqlve.model.faults import EXAMPLES, Fault
+from sqlve.model.labels import State, plain
 from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows, every_key, filled, group
 from sqlve.model.sources import Stored
-from sqlve.model.variable import State, declared_states, plain
+from sqlve.model.variable import declared_states
 
 Scope: TypeAlias = Sequence[str] | Mapping[str, str]
 _VALUE = "value, unless it names a column,"

@@ -15,6 +15,14 @@ class Fault(Enum):
     BAD_COST = "has a cost that is NULL, NaN or infinite; leave a row out to forbid it"
     DUPLICATE = 'lists a key twice; pass duplicates="sum" if such rows add up'
     OUTSIDE = "has a state outside the declared domain"
+    INEXACT = (
+        "has a label that cannot be matched exactly: a number that the type of its variable's other labels "
+        "does not hold, or a timestamp finer than a microsecond; cast or round the column"
+    )
+    CASELESS = (
+        "has a label that differs from another only in letter case, and some column of its variable ignores "
+        "case; spell them alike, or cast that column to plain text"
+    )
     ROW_SUM = "has probabilities that do not sum to 1 within 1%"
     UNSEEN = 'has no rows for a combination of its parents; add them, or pass unseen="uniform"'
     DEFAULTS = "needs one finite, non-negative default for each combination of its parents"

@@ -9,18 +9,11 @@ from sqlve.errors import InputError, unknown
 from sqlve.model.alignment import align
 from sqlve.model.arguments import as_text, as_tuple, by_variable
 from sqlve.model.factor import Factor, Kind, finite_number
+from sqlve.model.labels import State, family, plain, positions, united
 from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows
 from sqlve.model.sources import Stored
-from sqlve.model.variable import (
-    State,
-    Variable,
-    declared_states,
-    family,
-    mixed_families,
-    no_such_state,
-    plain,
-)
+from sqlve.model.variable import Variable, declared_states, mixed_families, no_such_state
 
 
 class Model:
@@ -105,7 +98,9 @@ class Model:
                 raise InputError(f"{name} has no conditional table for an intervention to replace")
             state, states = plain(interventions[name]), self.variables[name].states
             family(state)
-            if name not in self.open and state not in (states or ()):
+            if states and (code := positions(states, [state])[0]) >= 0:
+                state = states[code]
+            elif name not in self.open:
                 raise no_such_state(name, state, states or ())
             listed = dict.fromkeys(states or (), 0) | {state: 1}
             factors.append(
@@ -260,7 +255,8 @@ def _variables(
     for name, lists in listed.items():
         key = (id(declared[name]),) if name in declared else tuple(lists)
         if key not in unions:
-            states = declared.get(name) or tuple(dict.fromkeys(s for found in lists.values() for s in found))
+            every = (label for found in lists.values() for label in found)
+            states = declared.get(name) or tuple(dict.fromkeys(united(every, name)))
             unions[key] = shared.setdefault((type(states[0]), states), states) if states else ()
         if not unions[key] and name not in open_:
             user = next(factor for factor in factors if name in factor.scope)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from sqlve.model.variable import State
+from sqlve.model.labels import State
 
 Codes: TypeAlias = NDArray[np.int32]
 Values: TypeAlias = NDArray[Any]

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
@@ -12,8 +13,8 @@ import pyarrow as pa
 
 from sqlve.errors import InputError, unknown
 from sqlve.model.faults import EXAMPLES, Fault
+from sqlve.model.labels import State, family, plain, united
 from sqlve.model.rows import Codes, Values
-from sqlve.model.variable import State, family
 
 
 @dataclass(frozen=True)
@@ -74,16 +75,58 @@ def arrow_columns(frame: Any, columns: Sequence[str] | None, owner: str) -> dict
             raise unknown("column", name, map(str, names), f"the table of {owner}")
         if names.count(name) > 1:
             raise InputError(f"the table of {owner} has two columns named {name!r}")
+        cells = frame[name].combine_chunks() if isinstance(frame, pa.Table) else frame[name]
         try:
-            column = frame[name] if isinstance(frame, pa.Table) else pa.array(frame[name], from_pandas=True)
-        except OverflowError:
-            column = pa.array([Decimal(cell) for cell in frame[name]])  # integers past 64 bits
-        except (pa.ArrowException, TypeError) as error:
+            found[name] = _spelled_out(_array(cells, f"column {name!r} of {owner}"))
+        except (pa.ArrowException, TypeError, ValueError) as error:
             raise InputError(f"column {name!r} of {owner} does not hold one type: {error}") from None
-        found[name] = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if len({len(column) for column in found.values()}) > 1:
         raise InputError(f"the columns of {owner} differ in length")
     return found
+
+
+def _array(cells: Any, owner: str) -> pa.Array:
+    """Arrow would round or cut Python objects of different types, to fit that of the first."""
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    with suppress(pa.ArrowException, OverflowError):
+        column = pa.array(cells, from_pandas=True)
+        is_typed = str(getattr(cells, "dtype", "object")) != "object"
+        if is_typed or not (pa.types.is_temporal(column.type) or pa.types.is_floating(column.type)):
+            return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        if len(set(map(type, cells)) - {type(None)}) == 1 and not pa.types.is_timestamp(column.type):
+            return column
+    import pandas as pd
+
+    labels = [None if pd.isna(cell) is True else plain(cell) for cell in cells]
+    kinds = {family(label) for label in labels if label is not None}
+    if len(kinds) > 1:
+        raise TypeError(f"it mixes {' and '.join(sorted(kinds))}")
+    labels = united(labels, owner)
+    try:
+        return pa.array(labels)
+    except (OverflowError, pa.ArrowException):  # integers past 64 bits, or among decimals
+        return pa.array([None if label is None else Decimal(label) for label in labels])
+
+
+def _spelled_out(column: pa.Array) -> pa.Array:
+    """pandas' intervals and periods as their text, and categories as the labels that they stand for."""
+    if pa.types.is_dictionary(column.type):
+        listed = _as_doubles(_spelled_out(column.dictionary))
+        return pa.DictionaryArray.from_arrays(column.indices, listed)
+    if getattr(column.type, "extension_name", "") in ("pandas.interval", "pandas.period"):
+        spans = column.type.to_pandas_dtype().__from_arrow__(column)
+        return pa.array(list(map(str, spans)), pa.string(), mask=np.array(column.is_null()))
+    return column
+
+
+def _as_doubles(column: pa.Array) -> pa.Array:
+    """`plain`, for a whole column."""
+    if not pa.types.is_floating(column.type):
+        return column
+    numbers = column.to_numpy(zero_copy_only=False)
+    doubles = numbers if numbers.dtype == float else numbers.astype(str).astype(float)
+    return pa.array(doubles + 0.0, from_pandas=True)
 
 
 def row_count(frame: Any) -> int:
@@ -106,8 +149,9 @@ def encode(
             raise Fault.NULL_KEY.error(owner, list(table), examples)
         if len(column):
             family(column[0].as_py())
-        encoded = column.dictionary_encode()
-        labels.append(tuple(encoded.dictionary.to_pylist()))
+        encoded = _as_doubles(column).dictionary_encode()
+        listed = encoded.dictionary.to_pylist()
+        labels.append(tuple(map(plain, listed) if pa.types.is_timestamp(column.type) else listed))
         codes[:, position] = encoded.indices.to_numpy()
     return tuple(labels), codes
 

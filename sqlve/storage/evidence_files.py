@@ -17,7 +17,7 @@ from sqlve.inference.csv_tables import CsvTable
 from sqlve.inference.user_tables import alike
 from sqlve.model import Model
 from sqlve.model.evidence import Spelled
-from sqlve.model.variable import state_text
+from sqlve.model.labels import state_text
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from sqlve.compiler.syntax import double_text
 from sqlve.model import State
+from sqlve.model.labels import parse_state, state_text
 from sqlve.model.rows import Number
-from sqlve.model.variable import parse_state, state_text
 
 VERSION = 1
 OPTIONS = ("child", "duplicates", "unseen", "name")  # of a factor, which are saved as they are

@@ -15,8 +15,8 @@ from sqlve.errors import InputError
 from sqlve.formats.files import replacing
 from sqlve.inference.table import exactly_in_parquet
 from sqlve.model import Factor, Model, Rows, State, Stored
+from sqlve.model.labels import INSTANT, family
 from sqlve.model.predicate import Predicate
-from sqlve.model.variable import family
 from sqlve.storage.copies import identity, stored_rows
 from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, spell
 from sqlve.storage.loading import holds_only_a_model
@@ -78,7 +78,7 @@ class _Contents:
 
     def _list(self, states: tuple[State, ...]) -> int:
         if id(states) not in self._seen:
-            spelled = tuple((spell(state), family(state)) for state in states)
+            spelled = tuple((spell(state), family(state).replace(INSTANT, "timestamp")) for state in states)
             if spelled not in self._lists:
                 number = self._lists[spelled] = len(self._lists)
                 self.rows["labels"] += [(number, position, *pair) for position, pair in enumerate(spelled)]

@@ -161,9 +161,10 @@ def test_a_client_that_goes_on_after_an_error_gets_no_answer(connection, db):
 
 
 @pytest.mark.parametrize("source", ["changing", sqlve.sql("SELECT * FROM changing")])
-def test_a_script_reads_each_source_once(anywhere, source):
+@pytest.mark.engines("postgres")
+def test_a_script_reads_each_source_once(bench, source):
     """The view gives other keys and other weights each time that it is read."""
-    run = anywhere.connection.execute
+    run = bench.connection.execute
     run("CREATE SEQUENCE IF NOT EXISTS readings")
     run("DROP VIEW IF EXISTS changing")
     run(
@@ -171,7 +172,7 @@ def test_a_script_reads_each_source_once(anywhere, source):
         " SELECT n + b AS a, b, (1 + 8 * b) * (n + 1)::FLOAT8 AS p FROM reading, (VALUES (0), (1)) AS t(b)"
     )
     model = Model([Factor.weights(source, ["a", "b"]), Factor.allowed(source, ["a"])])
-    assert anywhere.script(model, "query", ["b"]) == [(0, close(0.1)), (1, close(0.9))]
+    assert bench.script(model, "query", ["b"]) == [(0, close(0.1)), (1, close(0.9))]
 
 
 def test_the_line_breaks_of_a_users_query_are_kept(connection, db):

@@ -59,14 +59,15 @@ def cells(result, names):
 
 
 @pytest.mark.parametrize("verb", VERBS)
-def test_variables_named_after_the_words_of_the_sql(anywhere, verb):
+@pytest.mark.engines("postgres")
+def test_variables_named_after_the_words_of_the_sql(bench, verb):
     def answers(names):
-        model, args, plan = ask(anywhere, verb, names)
-        live = getattr(sqlve, verb)(model, *args, engine=anywhere.tuned("labels"))
-        return cells(live, names), cells(anywhere.run(plan), names)
+        model, args, plan = ask(bench, verb, names)
+        live = getattr(sqlve, verb)(model, *args, engine=bench.tuned("labels"))
+        return cells(live, names), cells(bench.run(plan), names)
 
     usual = [f"plain{at}" for at in range(AT_ONCE)]
-    text = re.sub(r"--.*|'.*?'|\".*?\"", "", ask(anywhere, verb, usual)[2].to_sql())
+    text = re.sub(r"--.*|'.*?'|\".*?\"", "", ask(bench, verb, usual)[2].to_sql())
     words = {re.sub(r"\d+", "0", word) for word in re.findall(r"\b(?!sqlve_)[a-z]\w*", text)}
     words, expected = [*HIDDEN, *sorted(words - {name.lower() for name in HIDDEN})], answers(usual)
     for start in range(0, len(words), AT_ONCE):
@@ -74,17 +75,19 @@ def test_variables_named_after_the_words_of_the_sql(anywhere, verb):
         assert answers(names) == expected, names
 
 
-def test_a_variable_named_slot_is_sampled(anywhere):
-    rows = anywhere.script(Model([Factor.from_array({"slot": range(8)}, [1] * 8)]), "sample", 1000, 1)
+@pytest.mark.engines("postgres")
+def test_a_variable_named_slot_is_sampled(bench):
+    rows = bench.script(Model([Factor.from_array({"slot": range(8)}, [1] * 8)]), "sample", 1000, 1)
     assert len(rows) == 1000
     assert set(rows) == {(state,) for state in range(8)}
 
 
-def test_a_view_has_columns_that_no_table_could(anywhere):
-    anywhere.connection.execute("CREATE VIEW boxes AS SELECT 1 AS xmin, 2 AS ctid, 1::FLOAT8 AS xmax")
+@pytest.mark.engines("postgres")
+def test_a_view_has_columns_that_no_table_could(bench):
+    bench.connection.execute("CREATE VIEW boxes AS SELECT 1 AS xmin, 2 AS ctid, 1::FLOAT8 AS xmax")
     model = Model([Factor.weights("boxes", ["xmin", "ctid"], value="xmax", child="ctid")])
-    assert anywhere.script(model, "solutions") == [(1, 2)]
-    assert sqlve.mpe(model, engine=anywhere.engine).assignment == {"xmin": 1, "ctid": 2}
+    assert bench.script(model, "solutions") == [(1, 2)]
+    assert sqlve.mpe(model, engine=bench.engine).assignment == {"xmin": 1, "ctid": 2}
 
 
 @pytest.mark.parametrize("form", ["to_sql", "to_select"])

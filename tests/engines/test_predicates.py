@@ -104,7 +104,8 @@ def counted(bench, model, layout="default"):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SQLVE_EXAMPLES", "20"))))
-def test_random_predicates_agree_with_plain_duckdb(anywhere, seed):
+@pytest.mark.engines("postgres")
+def test_random_predicates_agree_with_plain_duckdb(bench, seed):
     random = Random(seed)
     predicate = expression(random, "B", 3)
     while not set(STATES) & set(predicate.replace("(", " ").replace(")", " ").split()):
@@ -116,10 +117,10 @@ def test_random_predicates_agree_with_plain_duckdb(anywhere, seed):
         rows = ", ".join(f"of_{name}" for name in memory.variables)
         unguarded = predicate.replace("// j", "// NULLIF(j, 0)").replace("% j", "% NULLIF(j, 0)")
         [(expected,)] = plain.execute(f"SELECT COUNT(*) FROM {rows} WHERE {unguarded}").fetchall()
-    assert counted(anywhere, memory) == expected, predicate
-    for model, layout in (in_tables(anywhere, predicate, STATES), "default"), (memory, "untabulated"):
+    assert counted(bench, memory) == expected, predicate
+    for model, layout in (in_tables(bench, predicate, STATES), "default"), (memory, "untabulated"):
         try:
-            assert counted(anywhere, model, layout) == expected, predicate
+            assert counted(bench, model, layout) == expected, predicate
         except InputError as error:
             assert "may not mean on PostgreSQL" in str(error), predicate
 
@@ -136,19 +137,21 @@ def test_random_predicates_agree_with_plain_duckdb(anywhere, seed):
         ("ROUND(a) = 3", [2.5, 3.5], 1),
     ],
 )
-def test_what_engines_disagree_on_is_tabulated_or_refused(anywhere, predicate, states, count):
+@pytest.mark.engines("postgres")
+def test_what_engines_disagree_on_is_tabulated_or_refused(bench, predicate, states, count):
     for layout in "default", "untabulated":
-        assert counted(anywhere, in_memory(predicate, {"a": states}), layout) == count
-    stored = in_tables(anywhere, predicate, {"a": states})
+        assert counted(bench, in_memory(predicate, {"a": states}), layout) == count
+    stored = in_tables(bench, predicate, {"a": states})
     for dialect in DIALECTS.keys() - {"duckdb"}:
         with pytest.raises(InputError, match="the rule has .*a is .*may not mean on"):
-            sqlve.explain(stored, "count", engine=anywhere.tuned("default")).to_sql(dialect)
+            sqlve.explain(stored, "count", engine=bench.tuned("default")).to_sql(dialect)
 
 
 @pytest.mark.parametrize("size", [100, 700])
-def test_large_domains_in_memory(anywhere, size):
+@pytest.mark.engines("postgres")
+def test_large_domains_in_memory(bench, size):
     states = {"a": [f"É{n}" for n in range(size)], "b": [f"é{2 * n}" for n in range(size)]}
-    assert counted(anywhere, in_memory("LOWER(a) = b", states)) == size // 2
+    assert counted(bench, in_memory("LOWER(a) = b", states)) == size // 2
 
 
 @pytest.mark.parametrize(
@@ -167,10 +170,11 @@ def test_large_domains_in_memory(anywhere, size):
         ("CAST(s AS INT) > a AND s <> 'n/a'", 1),
     ],
 )
-def test_a_guard_protects_the_other_parts(anywhere, predicate, count):
+@pytest.mark.engines("postgres")
+def test_a_guard_protects_the_other_parts(bench, predicate, count):
     states = {"a": [1], "b": [0, 1], "s": ["n/a", "7"], **dict.fromkeys("cde", range(3))}
-    assert counted(anywhere, in_memory(predicate, states)) == count
-    assert counted(anywhere, in_tables(anywhere, predicate, states)) == count
+    assert counted(bench, in_memory(predicate, states)) == count
+    assert counted(bench, in_tables(bench, predicate, states)) == count
 
 
 def test_a_long_predicate_gets_few_guards():
@@ -181,8 +185,9 @@ def test_a_long_predicate_gets_few_guards():
 @pytest.mark.parametrize(
     "predicate", ["a // b = 1", "a <> 0 AND a % b = 1", "nonesuch(a) = b", "a + 'x' > b"]
 )
-def test_a_mistake_is_an_input_error(anywhere, predicate):
+@pytest.mark.engines("postgres")
+def test_a_mistake_is_an_input_error(bench, predicate):
     states = {"a": [1], "b": [0, 1]}
-    for model in in_memory(predicate, states), in_tables(anywhere, predicate, states):
+    for model in in_memory(predicate, states), in_tables(bench, predicate, states):
         with pytest.raises(InputError, match="the rule"):
-            sqlve.count(model, engine=anywhere.tuned("default"))
+            sqlve.count(model, engine=bench.tuned("default"))

@@ -70,12 +70,6 @@ def bigquery():
     return BigQuery()
 
 
-@pytest.fixture(params=["bench", "postgres"])
-def anywhere(request):
-    """The bench on DuckDB, and then on PostgreSQL."""
-    return request.getfixturevalue(request.param)
-
-
 @pytest.fixture
 def dbt():
     need("dbt")
