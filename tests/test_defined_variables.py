@@ -30,7 +30,9 @@ def test_variables_that_are_not_defined_are_not_counted(tmp_path):
 def test_a_long_circuit_is_as_narrow_as_without_its_projection(tmp_path):
     inputs = range(1, 81)
     gates = [clause for i in range(2, 81) for clause in xor(79 + i, 78 + i if i > 2 else 1, i)]
-    assert sqlve.count(cnf(tmp_path, 159, inputs, [*gates, (159,)])) == 2**79
+    model = cnf(tmp_path, 159, inputs, [*gates, (159,)])
+    assert sqlve.count(model) == 2**79
+    assert [sum(row.values()) % 2 for row in sqlve.sample(model, 5, seed=1)] == [1] * 5
 
 
 def test_an_order_that_suits_the_projection_is_followed(tmp_path):

@@ -36,7 +36,7 @@ def test_volatile_rows_are_fitted_and_scored_as_they_were_first_read(volatile, d
 def test_only_the_needed_columns_of_a_view_are_read(connection, db, weather):
     connection.execute("CREATE VIEW v AS SELECT 'yes' AS wet, error('read' || range) AS other FROM range(2)")
     assert sqlve.score(weather, "v", engine=db).totals["ok"] == 2
-    assert sqlve.check(Model([Factor.allowed("v", ["wet"])]), engine=db) == []
+    assert sqlve.count(Model([Factor.allowed("v", ["wet"])]), engine=db) == 1
 
 
 @pytest.mark.parametrize(
@@ -72,6 +72,32 @@ def test_a_view_means_what_it_means_to_the_user(connection, db, source):
     model = Model([Factor.weights(source, ["x"], duplicates="sum")])
     assert dict(sqlve.marginals(model, engine=db)["x"]) == dict.fromkeys(range(3), close(1 / 3))
     assert sqlve.score(model, source, engine=db).totals["ok"] == 6
+
+
+@pytest.mark.parametrize("source", ["t.parquet", "*.parquet", "v"])
+@pytest.mark.parametrize("verb", ["query", "score", "fit"])
+def test_a_file_that_changes_during_a_call_is_noticed(connection, db, tmp_path, monkeypatch, source, verb):
+    monkeypatch.chdir(tmp_path)
+    pq.write_table(pa.table({"x": ["a", "b"], "p": [1, 3]}), "t.parquet")
+    connection.execute("CREATE VIEW v AS SELECT * FROM 't.parquet'")
+    run, written = db.run, "u.parquet" if "*" in source else "t.parquet"
+
+    def run_and_change(query, step):
+        rows = run(query, step)
+        if "COUNT(" in query.sql():
+            pq.write_table(pa.table({"x": ["a", "b", "c"], "p": [1, 3, 5]}), written)
+        return rows
+
+    monkeypatch.setattr(db, "run", run_and_change)
+    calls = {
+        "query": lambda: sqlve.query(
+            Model([Factor.weights(source, ["x"], duplicates="sum")]), ["x"], engine=db
+        ),
+        "score": lambda: sqlve.score(Model([], {"x": ["a", "b"]}), source, engine=db),
+        "fit": lambda: sqlve.fit({"x": []}, source, engine=db),
+    }
+    with pytest.raises(sqlve.InputError, match="changed while it was read"):
+        calls[verb]()
 
 
 def test_a_catalog_that_copies_all_never_reads_a_file_again(db, tmp_path):

@@ -145,7 +145,7 @@ SPARK = Dialect(
         "DAYS_BETWEEN": "DATEDIFF($0, $1)",
         "UNIFORM": "SHIFTRIGHTUNSIGNED(XXHASH64(CAST($0 AS BIGINT), $1), 11) / 9007199254740992e0",
         "RANGE": "SELECT id AS range FROM RANGE($0)",
-        "READ_PARQUET": "SELECT * FROM parquet.$0",
+        "READ_PARQUET": "SELECT * FROM parquet.$0 WITH ('mergeSchema' = 'true')",
         # No type holds the number, so the carries are passed along its digits, lowest first.
         "JOIN_DIGITS": "TRANSFORM("
         "ARRAY(MAP_FROM_ENTRIES(COLLECT_LIST(IF($1 IS NULL, NULL, STRUCT(CAST($1 AS INT), $0))))),"

@@ -210,7 +210,7 @@ class _Rewriter:
                 "load it into a table and give the table's name, or pass its rows as a data frame"
             )
         if name == "READ_PARQUET":
-            arguments = [exp.Identifier(this=arguments[0].name, quoted=True)]
+            arguments = [exp.Identifier(this=_hadoop_glob(arguments[0].name), quoted=True)]
         return _as_table(self._spelled(name, arguments), alias)
 
     def _values(self, node: exp.Values) -> Expr:
@@ -308,6 +308,12 @@ def _name_and_arguments(function: exp.Func) -> tuple[str, list[Expr]]:
     given = [function.args.get(key) for key in function.arg_types]
     flat = [item for found in given for item in (found if isinstance(found, list) else [found])]
     return function.sql_name(), [item for item in flat if isinstance(item, exp.Expr)]
+
+
+def _hadoop_glob(pattern: str) -> str:
+    if "**" in pattern:
+        raise InputError(f"Spark reads ** in {pattern} as one folder; write a * for each level")
+    return pattern.replace("[[]", r"\[")
 
 
 def _as_table(query: Expr, alias: Expr | None) -> Expr:

@@ -2,7 +2,7 @@
 
 import secrets
 import weakref
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from sqlglot import exp
 from sqlve.compiler.syntax import Expr, select
 from sqlve.engines import interrupts
 from sqlve.engines.engine import Engine
-from sqlve.errors import InputError
+from sqlve.errors import InputError, SqlveError
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,8 @@ class Scratch:
         self.sizes: dict[str, int] = {}
         self._call = call = f"sqlve_{secrets.token_hex(6)}"  # other runs may share the connection
         self._names = (f"{call}_{number}" for number in count())
+        self.last_checks: list[Callable[[], None]] = []
+        """They run when the call ends, and raise if it has read something that changed meanwhile."""
         self._started: set[Future[int]] = set()
         self.close = weakref.finalize(self, _release, engine, call, self.sizes, self._started)
         self.close.atexit = False
@@ -50,9 +52,12 @@ class Scratch:
             raise
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         with interrupts.held():
             self.close()
+        if error is None or isinstance(error, SqlveError):  # a change may be the error's real cause
+            for check in self.last_checks:
+                check()
 
     def pin(self) -> None:
         """A user's table is about to be read. From now on, statements see one state of all of them."""

@@ -20,6 +20,7 @@ from sqlve.model import Model
 from sqlve.model.arguments import as_whole_number
 from sqlve.model.evidence import Observation
 from sqlve.planning.blocks import ancestral_blocks, detach_descendants
+from sqlve.planning.orders import Restarts
 from sqlve.planning.simplify import prune_barren
 from sqlve.planning.sparse import add_semi_joins
 from sqlve.planning.steps import Leaf, Op, Relation, Step, postorder, steps_of
@@ -47,7 +48,8 @@ class Sample(Walking):
         )
 
     def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:
-        elimination, arithmetic = simplified(binding, self.task, evidence)
+        chooses_order = isinstance(order, str | Restarts)
+        elimination, arithmetic = simplified(binding, self.task, evidence, chooses_order=chooses_order)
         whole = binding.network(evidence)
         if self.model.over is None:  # a table that is projected no longer sums to one
             prune_barren(whole, ())

@@ -42,6 +42,7 @@ class UserTable:
         self.scratch, self.engine, self.title = scratch, scratch.engine, title
         self.step = f"reading {title}"
         self._watch = Watch(self.engine, title)
+        scratch.last_checks.append(self._watch.end)
 
     def open(self, scanned: Expr) -> None:
         self.rows = self.scanned = scanned

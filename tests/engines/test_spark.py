@@ -149,3 +149,13 @@ def test_a_databricks_session_gets_its_own_rules_for_names(monkeypatch, place):
     monkeypatch.setattr(os, "environ", {"DATABRICKS_RUNTIME_VERSION": "17.3"} if place == "cluster" else {})
     name = Spark(session, None).dialect.column_name("a (b)")
     assert (name == "a (b)") == (place == "elsewhere")
+
+
+def test_a_parquet_path_means_its_files(weather, engine, tmp_path):
+    (folder := tmp_path / "p=1").mkdir()
+    pyarrow.parquet.write_table(pa.table({"x": ["z"], "p": [1]}), folder / "t1.parquet")
+    pyarrow.parquet.write_table(pa.table({"x": ["a", "b"], "p": [1, 3]}), folder / "t[1].parquet")
+    coin = Model([Factor.weights(folder / "t[1].parquet", ["x"])])
+    assert sqlve.probability(coin, {"x": "b"}, engine=engine) == close(0.75)
+    pyarrow.parquet.write_table(pa.table({"x": ["y"], "wet": ["yes"]}), folder / "u.parquet")
+    assert dict(sqlve.score(weather, folder / "*.parquet", engine=engine).observed) == {"wet": "wet"}
