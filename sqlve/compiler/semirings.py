@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from sqlve.compiler.numbers import Custom, Digits, Integers, Logs, Numbers, Scaled
+from sqlve.compiler.portable import portable
 from sqlve.compiler.views import UNIT, View
 from sqlve.errors import InputError
 from sqlve.model.arguments import as_text
@@ -103,7 +104,10 @@ class Semiring:
             raise InputError(f"combine must be an expression in a and b, not {self.combine!r}")
 
     def arithmetic(self) -> Arithmetic:
-        numbers = Custom(self.type, self.marginalize, Predicate.parse(self.combine).condition, self.one)
+        parsed = Predicate.parse(self.combine)
+        types = dict.fromkeys(parsed.variables, self.type)
+        combine = portable(parsed.condition, types, self.type, "the semiring's combine")
+        numbers = Custom(self.type, self.marginalize, combine, self.one)
         return Arithmetic(numbers, numbers)
 
 

@@ -191,3 +191,21 @@ def test_a_mistake_is_an_input_error(bench, predicate):
     for model in in_memory(predicate, states), in_tables(bench, predicate, states):
         with pytest.raises(InputError, match="the rule"):
             sqlve.count(model, engine=bench.tuned("default"))
+
+
+@pytest.mark.parametrize(
+    ("combine", "kind", "value"),
+    [("LEAST(a, b)", "DOUBLE", 3), ("a * b / 2 * 2", "DOUBLE", 15), ("a | b", "BIGINT", 7)],
+)
+@pytest.mark.engines("postgres")
+def test_a_semiring_combines_alike_everywhere(bench, combine, kind, value):
+    model = Model(Factor.from_array({"x": ["only"]}, [weight]) for weight in (3, 5))
+    semiring = sqlve.Semiring("MAX", combine, type=kind)
+    assert sqlve.eliminate(model, [], semiring, engine=bench.engine).to_rows() == [{"value": value}]
+    assert bench.script(model, "eliminate", [], semiring) == [(value,)]
+
+
+def test_a_semiring_that_engines_disagree_on_is_refused(weather):
+    plan = sqlve.explain(weather, "eliminate", [], sqlve.Semiring("MAX", "ROUND(a * b)"))
+    with pytest.raises(InputError, match="combine has ROUND"):
+        plan.to_sql("postgres")
