@@ -4,7 +4,7 @@ import csv
 import io
 import subprocess
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 import servers
@@ -17,6 +17,8 @@ READ = {
     "numeric": lambda text: Decimal(text) if "." in text else int(text),
     "double precision": float,
     "date": date.fromisoformat,
+    "timestamp without time zone": datetime.fromisoformat,
+    "timestamp with time zone": datetime.fromisoformat,
 }
 
 

@@ -5,6 +5,18 @@
 DROP TABLE IF EXISTS temp.sqlve_sum_season;
 DROP TABLE IF EXISTS temp.sqlve_check_possible;
 
+-- Stop if text has a collation
+CREATE OR REPLACE TEMPORARY TABLE sqlve_check AS
+SELECT ERROR(fault) AS failed
+FROM (
+  SELECT
+    CASE
+      WHEN NOT CURRENT_SETTING('default_collation') IN ('', 'binary', 'c', 'posix')
+      THEN 'sqlve: labels could be merged; RESET default_collation'
+    END AS fault
+) AS t
+WHERE fault IS NOT NULL;
+
 -- Read season once, so that every step sees the same rows
 CREATE OR REPLACE TEMPORARY TABLE sqlve_season_copy AS
 SELECT t."season", t."p"
@@ -136,6 +148,9 @@ HAVING COUNT(*) > 0;
 
 -- Empty, and it exists only if every check has passed
 CREATE OR REPLACE TEMPORARY TABLE sqlve_checks AS
+SELECT failed
+FROM sqlve_check AS t
+UNION ALL
 SELECT failed
 FROM sqlve_check_season AS t
 UNION ALL
@@ -392,6 +407,7 @@ FROM (
 WHERE fault IS NOT NULL;
 
 -- Clean up
+DROP TABLE IF EXISTS temp.sqlve_check;
 DROP TABLE IF EXISTS temp.sqlve_season_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_season;
 DROP TABLE IF EXISTS temp.sqlve_rain_copy;

@@ -5,6 +5,18 @@
 DROP TABLE IF EXISTS temp.sqlve_check_possible;
 DROP TABLE IF EXISTS temp.sqlve_walk_5;
 
+-- Stop if text has a collation
+CREATE OR REPLACE TEMPORARY TABLE sqlve_check AS
+SELECT ERROR(fault) AS failed
+FROM (
+  SELECT
+    CASE
+      WHEN NOT CURRENT_SETTING('default_collation') IN ('', 'binary', 'c', 'posix')
+      THEN 'sqlve: labels could be merged; RESET default_collation'
+    END AS fault
+) AS t
+WHERE fault IS NOT NULL;
+
 -- Read frame_wheels once, so that every step sees the same rows
 CREATE OR REPLACE TEMPORARY TABLE sqlve_frame_wheels_copy AS
 SELECT t."frame", t."wheels"
@@ -127,6 +139,9 @@ HAVING COUNT(*) > 0;
 -- Empty, and it exists only if every check has passed
 CREATE OR REPLACE TEMPORARY TABLE sqlve_checks AS
 SELECT failed
+FROM sqlve_check AS t
+UNION ALL
+SELECT failed
 FROM sqlve_check_frame_wheels AS t
 UNION ALL
 SELECT failed
@@ -201,6 +216,7 @@ FROM sqlve_walk_4 AS a
 JOIN sqlve_factor_frame_rack AS b ON a."frame" = b."frame";
 
 -- Clean up
+DROP TABLE IF EXISTS temp.sqlve_check;
 DROP TABLE IF EXISTS temp.sqlve_frame_wheels_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_frame_wheels;
 DROP TABLE IF EXISTS temp.sqlve_wheels_brakes_copy;

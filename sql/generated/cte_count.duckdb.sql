@@ -5,6 +5,18 @@
 DROP TABLE IF EXISTS temp.sqlve_by_state;
 DROP TABLE IF EXISTS temp.sqlve_checks;
 
+-- Stop if text has a collation
+CREATE OR REPLACE TEMPORARY TABLE sqlve_check AS
+SELECT ERROR(fault) AS failed
+FROM (
+  SELECT
+    CASE
+      WHEN NOT CURRENT_SETTING('default_collation') IN ('', 'binary', 'c', 'posix')
+      THEN 'sqlve: labels could be merged; RESET default_collation'
+    END AS fault
+) AS t
+WHERE fault IS NOT NULL;
+
 -- Read frame_wheels once, so that every step sees the same rows
 CREATE OR REPLACE TEMPORARY TABLE sqlve_frame_wheels_copy AS
 SELECT t."frame", t."wheels"
@@ -232,6 +244,9 @@ FROM sqlve_part_4 AS t;
 -- Empty, and it exists only if every check has passed
 CREATE OR REPLACE TEMPORARY TABLE sqlve_checks AS
 SELECT failed
+FROM sqlve_check AS t
+UNION ALL
+SELECT failed
 FROM sqlve_check_frame_wheels AS t
 UNION ALL
 SELECT failed
@@ -241,6 +256,7 @@ SELECT failed
 FROM sqlve_check_frame_rack AS t;
 
 -- Clean up
+DROP TABLE IF EXISTS temp.sqlve_check;
 DROP TABLE IF EXISTS temp.sqlve_frame_wheels_copy;
 DROP TABLE IF EXISTS temp.sqlve_check_frame_wheels;
 DROP TABLE IF EXISTS temp.sqlve_wheels_brakes_copy;

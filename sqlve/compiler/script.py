@@ -88,6 +88,16 @@ class Script(Catalog):
         whole.query = union_all([*stored, *parts])
         self._defined[whole.key] = whole
 
+    def check_collation(self) -> None:
+        """DuckDB applies a session's default to all text, and would merge labels such as a and A."""
+        if self.dialect.name == "duckdb":
+            is_set = fill("CURRENT_SETTING('default_collation') NOT IN ('', 'binary', 'c', 'posix')")
+            self.stop_on(
+                [(is_set, "labels could be merged; RESET default_collation")],
+                "check",
+                "Stop if text has a collation",
+            )
+
     def fail_if(self, rows: Expr, message: str) -> None:
         """Stop the script if the query has rows."""
         self.stop_on([(exp.Exists(this=rows), message)], "check", f"Stop if {message}")

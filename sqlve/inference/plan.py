@@ -11,12 +11,14 @@ from sqlve.compiler.exports import Export
 from sqlve.compiler.script import Script, ScriptRun
 from sqlve.compiler.syntax import Expr
 from sqlve.errors import listing
+from sqlve.formats.files import as_path
 from sqlve.inference.dbt import write_models
 from sqlve.inference.execution import Timing
 from sqlve.inference.problem import Problem
 from sqlve.inference.questions import Question
 from sqlve.inference.table import shown
 from sqlve.model import State
+from sqlve.model.arguments import as_names, as_text
 from sqlve.planning.forecast import Forecast, forecast
 from sqlve.planning.steps import Leaf, Relation, Scope, Step, postorder, steps_of
 
@@ -150,10 +152,12 @@ class Plan:
 
         `refs` lists the source tables that are themselves models of the dbt project.
         """
-        return write_models(folder, name, self._exported(dialect).dbt(name, refs))
+        models = self._exported(dialect).dbt(as_text(name, "name"), as_names(refs, "refs"))
+        return write_models(as_path(folder), name, models)
 
     def _exported(self, dialect: str) -> Export:
         script = Script(dialect, self.title)
+        script.check_collation()
         script.check(list(dict.fromkeys(self._problem.binding.sources.values())))
         return script.export(self._answer(script))
 

@@ -19,6 +19,7 @@ from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, unknown
 from sqlve.formats.files import PathLike, as_path, naming, replacing
 from sqlve.model import State
+from sqlve.model.arguments import as_flag, as_text, as_whole_number
 from sqlve.model.labels import LabelType, plain, positions, state_text
 from sqlve.model.variable import no_such_state
 
@@ -74,7 +75,7 @@ class Table:
 
     def to_rows(self, limit: int | None = None) -> list[dict[str, Any]]:
         """A dictionary for each row, or for the first `limit`. Counts are exact integers."""
-        return self._listed(self._fetch(limit))
+        return self._listed(self._fetch(None if limit is None else as_whole_number(limit, "limit")))
 
     def batches(self) -> Iterator[list[dict[str, Any]]]:
         """The same rows in lists of bounded length, for an answer that may not fit in memory."""
@@ -111,12 +112,12 @@ class Table:
 
     def to_table(self, name: str, overwrite: bool = False) -> None:
         """Save the rows as a table in the engine's database."""
-        self.engine.save(self._query, name, overwrite)
+        self.engine.save(self._query, as_text(name, "name"), as_flag(overwrite, "overwrite"))
 
     def to_csv(self, path: PathLike, verbatim: bool = False) -> None:
         """Save the rows. Unless `verbatim`, text that a spreadsheet would run as a formula gets a `'`."""
         outputs: dict[str, Expr] = {}
-        for field in () if verbatim else self._fetch(0).schema:
+        for field in () if as_flag(verbatim, "verbatim") else self._fetch(0).schema:
             cell, name = column(Name(field.name), "t"), Name(csv_files.inert_name(field.name))
             is_text = pa.types.is_string(field.type) or pa.types.is_large_string(field.type)
             is_text |= pa.types.is_dictionary(field.type)
@@ -140,7 +141,7 @@ class Table:
 
     def text(self, limit: int | None = SHOWN_ROWS) -> str:
         """The rows as aligned text, or the first `limit`."""
-        if limit is None or len(self) <= limit:
+        if limit is None or len(self) <= as_whole_number(limit, "limit"):
             return "\n".join(self.lines())
         return "\n".join([*self._aligned([self.to_rows(limit)]), f"... {len(self):,} rows in all"])
 

@@ -19,8 +19,9 @@ from sqlve.learning.estimates import Estimate, estimate, merged
 from sqlve.learning.expectation import Expectation
 from sqlve.learning.records import Records, mapped
 from sqlve.model import Factor, Kind, Model, Rows, State
-from sqlve.model.arguments import as_names, as_text, as_whole_number, by_variable
+from sqlve.model.arguments import as_text, as_tuple, as_whole_number
 from sqlve.model.factor import finite_number
+from sqlve.model.labels import plain
 from sqlve.model.rows import every_key
 from sqlve.model.variable import declared_states
 
@@ -124,7 +125,7 @@ def _structure(
     parents: Mapping[str, Iterable[str]] | Model, domains: Mapping[str, Iterable[State]] | None
 ) -> tuple[dict[str, Family], dict[str, tuple[State, ...]]]:
     """Each variable's family, with itself last, and the declared states. A parent alone is a root."""
-    domains = {} if domains is None else by_variable(domains, "domains")
+    domains = {} if domains is None else _by_name(domains, "domains")
     if isinstance(parents, Model):
         network = parents
         if any(factor.child is None for factor in network.factors):
@@ -134,8 +135,8 @@ def _structure(
     if not isinstance(parents, Mapping) or not parents:
         raise InputError(f"parents maps each variable to its parents, as in {{'b': ['a']}}, not {parents!r}")
     families: dict[str, Family] = {}
-    for name, listed in by_variable(parents, "parents").items():
-        own = as_names(listed, f"the parents of {name}")
+    for name, listed in _by_name(parents, "parents").items():
+        own = [_name(parent) for parent in as_tuple(listed, f"the parents of {name}")]
         families[name] = (*(sorted(own) if isinstance(listed, set | frozenset) else own), name)
     families |= {name: (name,) for family in families.values() for name in family if name not in families}
     # A model refuses a cycle or a repeated parent, and had better do so before any row is read.
@@ -144,6 +145,17 @@ def _structure(
         if name not in families:
             raise unknown("variable", name, families, "parents")
     return families, {name: declared_states(name, states) for name, states in domains.items()}
+
+
+def _name(label: object) -> str:
+    """A frame's columns may have integers for labels."""
+    return str(label) if type(plain(label)) is int else as_text(label, "the names of variables")
+
+
+def _by_name(mapping: Any, what: str) -> dict[str, Any]:
+    if not hasattr(mapping, "items"):
+        raise InputError(f"{what} must be a mapping from variables, not {mapping!r}")
+    return {_name(label): value for label, value in mapping.items()}
 
 
 def _once(family: Family) -> Family:

@@ -45,7 +45,7 @@ def observations(model: Model, evidence: Evidence | None) -> list[Observation]:
 
 
 def _observation(name: str, value: Any) -> Observation:
-    likelihoods = None
+    value, likelihoods = plain(value), None
     if hasattr(value, "items"):
         weights = dict(value.items())
         for state, weight in weights.items():
@@ -58,8 +58,8 @@ def _observation(name: str, value: Any) -> Observation:
         states = sorted(value, key=str)
     else:
         states = list(value) if isinstance(value, Collection) and not isinstance(value, str) else [value]
-    for state in states:
+    for state in map(plain, states):
         if state is None or state != state:
             raise InputError(f"the evidence on {name} is {state}; leave out a variable that is not observed")
-        family(plain(state))
+        family(state)
     return Observation(name, tuple(map(plain, states)), likelihoods)

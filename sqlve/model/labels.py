@@ -45,6 +45,10 @@ def plain(state: State) -> State:
     >>> plain(np.float32(0.1)), plain(-0.0)
     (0.1, 0.0)
     """
+    if isinstance(state, np.ndarray) and state.ndim == 0:
+        state = state[()]
+    if isinstance(state, Decimal) and state.is_nan():
+        return float("nan")
     if isinstance(state, float | np.floating):
         return float(str(state)) + 0.0
     if isinstance(state, np.datetime64) and np.datetime_data(state.dtype)[0] == "ns":

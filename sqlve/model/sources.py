@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from sqlve.errors import InputError, unknown
+from sqlve.model.arguments import as_text, as_tuple
 from sqlve.model.faults import EXAMPLES, Fault
 from sqlve.model.labels import State, family, plain, united
 from sqlve.model.rows import Codes, Values
@@ -38,7 +39,7 @@ def sql(query: str) -> Stored:
     >>> sql("SELECT page, count(*) AS p FROM clicks GROUP BY page").kind
     'sql'
     """
-    return Stored("sql", query.strip().rstrip(";"))
+    return Stored("sql", as_text(query, "a query").strip().rstrip(";"))
 
 
 def stored(source: object) -> Stored | None:
@@ -110,10 +111,12 @@ def _array(cells: Any, owner: str) -> pa.Array:
 
 
 def _spelled_out(column: pa.Array) -> pa.Array:
-    """pandas' intervals and periods as their text, and categories as the labels that they stand for."""
+    """The column in a type that every engine takes. pandas' intervals and periods become their text."""
     if pa.types.is_dictionary(column.type):
         listed = _as_doubles(_spelled_out(column.dictionary))
         return pa.DictionaryArray.from_arrays(column.indices, listed)
+    if column.type == pa.string_view():  # as Polars has text, and few of Arrow's functions take it
+        return column.cast(pa.large_string())
     if getattr(column.type, "extension_name", "") in ("pandas.interval", "pandas.period"):
         spans = column.type.to_pandas_dtype().__from_arrow__(column)
         return pa.array(list(map(str, spans)), pa.string(), mask=np.array(column.is_null()))
@@ -130,7 +133,8 @@ def _as_doubles(column: pa.Array) -> pa.Array:
 
 
 def row_count(frame: Any) -> int:
-    return len(next(iter(frame.values()), ())) if isinstance(frame, Mapping) else len(frame)
+    rows = next(iter(frame.values()), ()) if isinstance(frame, Mapping) else frame
+    return len(rows if hasattr(rows, "__len__") else as_tuple(rows, "a column"))
 
 
 def encode(
@@ -142,7 +146,7 @@ def encode(
     for position, name in enumerate(columns):
         column = table[name]
         if pa.types.is_dictionary(column.type):
-            column = column.dictionary.cast(_takeable(column.dictionary.type)).take(column.indices)
+            column = column.dictionary.take(column.indices)
         if column.null_count or (pa.types.is_floating(column.type) and column.is_nan().true_count):
             rows = np.flatnonzero(column.is_null(nan_is_null=True))[:EXAMPLES].tolist()
             examples = ([cells[row].as_py() for cells in table.values()] for row in rows)
@@ -154,10 +158,6 @@ def encode(
         labels.append(tuple(map(plain, listed) if pa.types.is_timestamp(column.type) else listed))
         codes[:, position] = encoded.indices.to_numpy()
     return tuple(labels), codes
-
-
-def _takeable(kind: pa.DataType) -> pa.DataType:
-    return pa.large_string() if kind == pa.string_view() else kind
 
 
 def numbers(column: pa.Array, name: str, owner: str, exact: bool) -> Values:

@@ -17,7 +17,7 @@ class Variable:
 
 def declared_states(name: str, states: Iterable[State]) -> tuple[State, ...]:
     """Check a domain that the user declared."""
-    if isinstance(states, str) or not isinstance(states, Iterable):
+    if isinstance(states, str) or not isinstance(plain(states), Iterable):
         raise InputError(f"the domain of {name} must be a list of states, not {states!r}")
     listed = tuple(sorted(states, key=str) if isinstance(states, set | frozenset) else states)
     if not listed:
