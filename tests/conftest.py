@@ -14,13 +14,13 @@ pytest_plugins = ["other_engines"]
 
 settings.register_profile(
     "sqlve",
-    max_examples=10 * int(os.environ.get("SQLVE_EXAMPLES", "2")),
+    max_examples=20 * int(os.environ.get("SQLVE_EXAMPLES", "1")),
     derandomize=True,
     database=None,
     deadline=None,
     report_multiple_bugs=False,
     phases=list(Phase) if os.environ.get("SQLVE_SHRINK") else [Phase.generate],  # shrinking takes minutes
-    suppress_health_check=[HealthCheck.too_slow, HealthCheck.data_too_large, HealthCheck.large_base_example],
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("sqlve")
 

@@ -1,10 +1,10 @@
 """The script of a cluster tree against the oracle."""
 
 import oracle
-from harness import Question, close_log
-from hypothesis import given
+from harness import Question, close_log, spelled_state
 from hypothesis import strategies as st
 from strategies import EVERY_KIND, cases, eliminating_last, subsets
+from ways import for_all
 
 import sqlve
 
@@ -13,11 +13,12 @@ def beliefs(question, *args, **options):
     plan = sqlve.explain(question.model, "calibrate", *args, **question.options, **options)
     assert f"Induced width: {plan.width}" in repr(plan)
     rows = question.bench.run(plan)
-    return {(name, question.state(name, label)): value for name, label, value in rows if value is not None}
+    return {(name, spelled_state(question.case, name, text)): v for name, text, v in rows if v is not None}
 
 
-@given(cases(EVERY_KIND), st.sampled_from([None, 0, 1]))
-def test_the_script_counts_each_state(bench, case, max_separator):
+@for_all
+def test_the_script_counts_each_state(bench, way, data):
+    case, max_separator = data.draw(cases(way, EVERY_KIND)), data.draw(st.sampled_from([None, 0, 1]))
     question = Question(bench, case)
     if question.refuses_bound("calibrate", "count") or question.impossible("calibrate", "count"):
         return
@@ -26,8 +27,9 @@ def test_the_script_counts_each_state(bench, case, max_separator):
     assert counted == {(name, *key): n for name, table in by_name.items() for key, n in table.items()}
 
 
-@given(cases(), st.data())
-def test_the_script_for_map_maximizes_over_the_other_variables_that_were_named(bench, case, data):
+@for_all
+def test_the_script_for_map_maximizes_over_the_other_variables_that_were_named(bench, way, data):
+    case = data.draw(cases(way))
     names = data.draw(subsets(case.names, 1))
     question = Question(bench, eliminating_last(case, names))
     if question.impossible("calibrate", "map", variables=names):

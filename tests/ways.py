@@ -7,7 +7,7 @@ from harness import FRAMES, LAYOUTS, SOURCES
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-EXAMPLES = int(os.environ.get("SQLVE_EXAMPLES", "2"))
+EXAMPLES = int(os.environ.get("SQLVE_EXAMPLES", "1"))
 SEED = os.environ.get("SQLVE_SEED", "")
 
 

@@ -292,7 +292,7 @@ class Factor:
 
 
 def finite_number(value: object, name: str) -> Number:
-    value = plain(value)
+    value = plain(value) if isinstance(value, np.generic) else value
     if not isinstance(value, Number) or not Decimal(value).is_finite() or math.isinf(Decimal(value)):
         raise InputError(f"{name} must be a finite number, not {value!r}")
     return value
