@@ -104,7 +104,7 @@ def with_textbook_sql(case):
     import duckdb
     import pyarrow as pa
 
-    from sqlve.planning.orders import heuristic_order, primal_graph
+    from sqlve.planning.orders.heuristics import heuristic_order, primal_graph
 
     arrays = sliced_arrays(case)
 

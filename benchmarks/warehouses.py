@@ -120,7 +120,7 @@ def score(options):
     import pyarrow.parquet
     import row_contenders
 
-    from sqlve.compiler.syntax import select
+    from sqlve.compiler.sql.syntax import select
 
     rows, ratios = options.rows or 10**6, []
     header("Network", "sqlve in PostgreSQL", "pyAgrum loop", "Ratio")

@@ -1,8 +1,10 @@
 """The public names. The package loads this module on first use, so that `sqlve --help` is quick."""
 
-from sqlve.compiler.semirings import Semiring
+from sqlve.compiler.algebra.semirings import Semiring
 from sqlve.engines import Engine, connect
 from sqlve.errors import EngineError, Impossible, InputError, SqlveError, TooLarge
+from sqlve.explaining.explain import explain
+from sqlve.explaining.plan import Plan
 from sqlve.formats import (
     from_pgmpy,
     from_pyagrum,
@@ -11,12 +13,19 @@ from sqlve.formats import (
     to_pgmpy,
     to_pyagrum,
 )
-from sqlve.inference.assignments import MostProbable, Optimum
-from sqlve.inference.calibration import ClusterTree, calibrate
-from sqlve.inference.decompositions import bucket_tree, join_tree, read_decomposition
-from sqlve.inference.plan import Plan
-from sqlve.inference.table import Table
-from sqlve.inference.verbs import (
+from sqlve.learning.fitting import Fit, FittedModel, fit
+from sqlve.model import Factor, Model, Variable, chain, sql
+from sqlve.planning.decomposition import Decomposition
+from sqlve.planning.orders.heuristics import Restarts
+from sqlve.plot import Picture, plot_network, plot_plan, plot_tree
+from sqlve.questions.decode import MostProbable, Optimum
+from sqlve.questions.decompositions import bucket_tree, join_tree, read_decomposition
+from sqlve.results.table import Table
+from sqlve.scoring.score import Scores, score
+from sqlve.storage.checking import check
+from sqlve.storage.models import read, write
+from sqlve.verbs.cluster_tree_elimination import ClusterTree, calibrate
+from sqlve.verbs.registry import (
     best,
     count,
     counts,
@@ -32,13 +41,6 @@ from sqlve.inference.verbs import (
     sample,
     solutions,
 )
-from sqlve.learning import Fit, FittedModel, Scores, explain, fit, score
-from sqlve.model import Factor, Model, Variable, chain, sql
-from sqlve.planning.decomposition import Decomposition
-from sqlve.planning.orders import Restarts
-from sqlve.plot import Picture, plot_network, plot_plan, plot_tree
-from sqlve.storage.checking import check
-from sqlve.storage.models import read, write
 
 __all__ = [
     "ClusterTree",

@@ -20,7 +20,7 @@ import pytest
 
 import sqlve
 from sqlve import Factor, Model
-from sqlve.compiler.syntax import select
+from sqlve.compiler.sql.syntax import select
 from sqlve.engines import Scratch
 
 LAYOUTS = {

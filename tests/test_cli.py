@@ -14,7 +14,7 @@ from harness import close
 import sqlve
 from sqlve import Factor, Model
 from sqlve.cli.arguments import COMMANDS, QUESTIONS
-from sqlve.inference import verbs
+from sqlve.verbs import registry
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +34,7 @@ def posterior(cli, *words):
 
 
 def test_every_verb_has_a_command():
-    assert {name.replace("-", "_") for name in QUESTIONS} | {"calibrate"} == set(verbs.QUESTIONS)
+    assert {name.replace("-", "_") for name in QUESTIONS} | {"calibrate"} == set(registry.QUESTIONS)
     assert "calibrate" in COMMANDS
 
 

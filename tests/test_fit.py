@@ -15,8 +15,10 @@ from hypothesis import strategies as st
 from strategies import draw_domains, draw_scope
 
 import sqlve
-from sqlve.learning import counting, fit, score
-from sqlve.planning.row_tree import RowPrices
+from sqlve.circuits.row_tree import RowPrices
+from sqlve.learning import counting
+from sqlve.learning.fitting import fit
+from sqlve.scoring.score import score
 
 pytestmark = pytest.mark.engines("postgres")
 

@@ -8,7 +8,8 @@ from harness import close
 
 import sqlve
 from sqlve import Factor, Model
-from sqlve.learning import counting, estimates, keyed
+from sqlve.learning import counting, estimates
+from sqlve.scoring import row_steps
 
 
 def on_random_scopes(factor, variables, factors):
@@ -85,7 +86,7 @@ def test_em_holds_no_more_tables_for_more_iterations(engine, tables_held):
 
 
 def test_scoring_holds_no_more_tables_for_more_chunks(bench, loopy, tables_held, monkeypatch):
-    monkeypatch.setattr(keyed, "LARGEST_MESSAGE", 1)
+    monkeypatch.setattr(row_steps, "LARGEST_MESSAGE", 1)
     rows = {"A": [True, True, False, False, None], "G": [True, False, True, False, True]}
 
     def held(size):

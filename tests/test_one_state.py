@@ -8,8 +8,8 @@ from harness import close
 import sqlve
 from sqlve import Factor, Model
 from sqlve.engines import Scratch
-from sqlve.inference.binding import Binding
-from sqlve.inference.stored import LiveCatalog
+from sqlve.sources.binding import Binding
+from sqlve.sources.live_catalog import LiveCatalog
 
 # Each reading has other labels than the one before.
 DRAW = "SELECT nextval('draws') AS x, 1.0 AS p FROM range(4)"

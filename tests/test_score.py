@@ -13,7 +13,8 @@ from harness import close
 
 import sqlve
 from sqlve import Factor, Model
-from sqlve.learning import explain, score
+from sqlve.explaining.explain import explain
+from sqlve.scoring.score import score
 
 pytestmark = pytest.mark.engines("postgres")
 

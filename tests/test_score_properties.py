@@ -13,8 +13,10 @@ from strategies import cases, subsets
 from ways import for_all
 
 import sqlve
-from sqlve.learning import explain, keyed, score, scoring
-from sqlve.planning.row_tree import RowPrices
+from sqlve.circuits.row_tree import RowPrices
+from sqlve.explaining.explain import explain
+from sqlve.scoring import row_steps, score
+from sqlve.scoring.score import score
 
 pytestmark = pytest.mark.engines("postgres", "spark")
 
@@ -87,13 +89,13 @@ def test_each_row_is_scored_as_if_alone(bench, way, data):
             patch.setattr(RowPrices, "lists", lambda self, patterns, cells: patterns <= 16)
             patch.setattr(RowPrices, "fetch", lambda self, patterns, cells: 0.0)
         elif method == "few columns":
-            patch.setattr(scoring, "most_columns", lambda dialect: 14)
+            patch.setattr(score, "most_columns", lambda dialect: 14)
         elif method == "merged":
-            patch.setattr(scoring, "COSTLY_ROW", 0)
-            patch.setattr(scoring, "MANY_ROWS", 0)
+            patch.setattr(score, "COSTLY_ROW", 0)
+            patch.setattr(score, "MANY_ROWS", 0)
         elif method == "chunks":
             patch.setattr(RowPrices, "most_gates", 0)
-            patch.setattr(keyed, "LARGEST_MESSAGE", 20)
+            patch.setattr(row_steps, "LARGEST_MESSAGE", 20)
         options |= {"columns": columns, "complete": complete}
         table = score(model, source, targets, ["id"], **options)
         scored = table.to_rows()

@@ -127,7 +127,7 @@ def test_a_wide_count_is_exact_in_parquet(db, tmp_path):
 
 def test_a_long_answer_is_read_in_batches(engine, monkeypatch):
     answer = sqlve.solutions(Model([], {"x": range(25)}), engine=engine)
-    monkeypatch.setattr("sqlve.inference.table.BATCH_ROWS", 10)
+    monkeypatch.setattr("sqlve.results.table.BATCH_ROWS", 10)
     assert list(map(len, answer.batches())) == [10, 10, 5]
     assert list(answer) == answer.to_rows()
     assert len(list(answer.lines())) == 26

@@ -14,7 +14,7 @@ from sqlve.cli.output import Answer
 from sqlve.cli.progress import reporting
 from sqlve.engines import Engine
 from sqlve.engines.connecting import is_file
-from sqlve.engines.duck import FileToRead
+from sqlve.engines.duck.driver import FileToRead
 from sqlve.errors import InputError
 from sqlve.formats.files import format_suffix, naming
 from sqlve.model import Model

@@ -13,8 +13,8 @@ from typing import Any
 from sqlve.cli import rendering
 from sqlve.errors import InputError
 from sqlve.formats.files import format_suffix, naming, write_lines
-from sqlve.inference.table import Table
 from sqlve.model import Model, Stored
+from sqlve.results.table import Table
 
 BY_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".pq": "parquet"}
 BY_SUFFIX |= {".svg": "picture", ".png": "picture"}

@@ -8,12 +8,12 @@ from typing import Any
 
 from sqlve.errors import InputError
 from sqlve.formats.uai_writer import numbered_states
-from sqlve.inference.assignments import MostProbable, Optimum
-from sqlve.inference.calibration import ClusterTree
-from sqlve.inference.table import ByState, Table, aligned, shown
 from sqlve.model import Model
 from sqlve.model.labels import state_text
 from sqlve.planning.decomposition import Decomposition
+from sqlve.questions.decode import MostProbable, Optimum
+from sqlve.results.table import ByState, Table, aligned, shown
+from sqlve.verbs.cluster_tree_elimination import ClusterTree
 
 BAR_WIDTH = 24
 

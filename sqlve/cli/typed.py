@@ -9,11 +9,11 @@ from typing import Any
 import sqlve
 from sqlve.errors import InputError, unknown
 from sqlve.formats.files import format_suffix
-from sqlve.inference.problem import Order
 from sqlve.model import Factor, Model
 from sqlve.model.evidence import Spelled
 from sqlve.model.labels import family, parse_state
-from sqlve.planning.orders import HEURISTICS
+from sqlve.planning.orders.heuristics import HEURISTICS
+from sqlve.runtime.problem import Order
 from sqlve.storage.evidence_files import Finding, collect, read_findings
 
 

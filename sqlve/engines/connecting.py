@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from sqlve.engines.driver import Driver, size_in_bytes
-from sqlve.engines.duck import Duck
+from sqlve.engines.duck.driver import Duck
 from sqlve.engines.engine import Engine
 from sqlve.errors import InputError
 from sqlve.logins import redacted
@@ -120,7 +120,7 @@ def _warehouse(
             from sqlve.engines.spark import Spark
 
             return Spark(target, scratch)
-        from sqlve.engines.postgres import Postgres
+        from sqlve.engines.postgres.driver import Postgres
     except ImportError as error:
         raise InputError(f"{error}; install it with: pip install 'sqlve[{kind}]'") from None
     settings = {}

@@ -11,10 +11,10 @@ from typing import Any, Literal, TypeAlias
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlve.compiler.dialects import Dialect
-from sqlve.compiler.rendering import render
-from sqlve.compiler.syntax import Expr, table
-from sqlve.engines.sessions import Sessions
+from sqlve.compiler.sql.dialects import Dialect
+from sqlve.compiler.sql.rendering import render
+from sqlve.compiler.sql.syntax import Expr, table
+from sqlve.engines.duck.sessions import Sessions
 from sqlve.errors import InputError
 from sqlve.planning.costs import Tuning
 

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlve.compiler.sources import named_table
-from sqlve.compiler.syntax import Expr
+from sqlve.compiler.sql.syntax import Expr
+from sqlve.compiler.tables.factor_tables import named_table
 from sqlve.engines.driver import Driver, FileKind
 from sqlve.engines.turns import Turns
 from sqlve.errors import EngineError, InputError, TooLarge

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlve.compiler.syntax import Expr, select
+from sqlve.compiler.sql.syntax import Expr, select
 from sqlve.engines import interrupts
 from sqlve.engines.engine import Engine
 from sqlve.errors import InputError, SqlveError

@@ -14,9 +14,9 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Observation, SparkSession, functions
 from sqlglot import exp
 
-from sqlve.compiler.dialects import SPARK, get_dialect
-from sqlve.compiler.sources import named_table
-from sqlve.compiler.syntax import Name, table
+from sqlve.compiler.sql.dialects import SPARK, get_dialect
+from sqlve.compiler.sql.syntax import Name, table
+from sqlve.compiler.tables.factor_tables import named_table
 from sqlve.engines.driver import Driver, Trouble
 from sqlve.engines.worker import Worker
 from sqlve.errors import InputError

@@ -9,12 +9,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sqlglot import exp
 
-from sqlve.compiler.labels import LabelColumn
-from sqlve.compiler.syntax import Expr, any_of, call, column, columns, fill, literal, over, select
+from sqlve.compiler.sql.syntax import Expr, any_of, call, column, columns, fill, literal, over, select
+from sqlve.compiler.tables.labels import LabelColumn
 from sqlve.errors import InputError, listing
-from sqlve.learning.records import Records
 from sqlve.model import State
 from sqlve.model.rows import Codes
+from sqlve.sources.records import Records
 
 Family = tuple[str, ...]
 GAP = -1

@@ -7,7 +7,7 @@ from math import fsum
 import numpy as np
 from numpy.typing import NDArray
 
-from sqlve.compiler.syntax import column, columns, fill, literal, over, select
+from sqlve.compiler.sql.syntax import column, columns, fill, literal, over, select
 from sqlve.engines import Scratch
 from sqlve.model import Rows
 from sqlve.model.rows import Codes

@@ -5,24 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from sqlve.compiler.numbers import Logs
-from sqlve.compiler.projections import LOG_ZERO, Stack, code_column
-from sqlve.compiler.semirings import Weights
-from sqlve.compiler.syntax import Expr, call, column, columns, fill, join, select
-from sqlve.compiler.views import View
+from sqlve.circuits import row_circuit
+from sqlve.circuits.batch import Batch
+from sqlve.circuits.gates import Circuit
+from sqlve.circuits.limits import most_columns, row_prices
+from sqlve.circuits.projections import LOG_ZERO, Stack, code_column
+from sqlve.circuits.unroll import Overgrown, Sums
+from sqlve.compiler.algebra.numbers import Logs
+from sqlve.compiler.algebra.semirings import Weights
+from sqlve.compiler.sql.syntax import Expr, call, column, columns, fill, join, select
+from sqlve.compiler.steps.views import View
 from sqlve.engines import Scratch
-from sqlve.inference.problem import Problem, Task
-from sqlve.inference.stored import LiveCatalog
-from sqlve.learning import keyed, lanes
-from sqlve.learning.batch import Batch
-from sqlve.learning.limits import most_columns, row_prices
-from sqlve.learning.patterns import Patterns, numbered, profiled
 from sqlve.model import Rows
 from sqlve.model.rows import Values
-from sqlve.planning.circuit import Circuit
 from sqlve.planning.passes import Downward
 from sqlve.planning.steps import Leaf, Op, postorder, steps_of
-from sqlve.planning.unrolling import Overgrown, Sums
+from sqlve.runtime.problem import Problem, Task
+from sqlve.scoring import row_steps
+from sqlve.scoring.patterns import Patterns, numbered, profiled
+from sqlve.sources.live_catalog import LiveCatalog
 
 _TASK = Task(Op.SUM, Weights(), passes=60)  # the tree serves every iteration
 
@@ -41,17 +42,17 @@ class Expectation:
         # The pass down needs every message, so none could be replaced by a look-up.
         self._prices = replace(row_prices(self.engine, self.batch), look_up_columns=0)
         self._lanes: tuple[Problem, dict[Leaf, int]] | None = None
-        self._keyed: tuple[keyed.Keyed, Patterns] | None = None
+        self._keyed: tuple[row_steps.Keyed, Patterns] | None = None
 
     def __call__(self, tables: Sequence[Rows]) -> tuple[float, list[Values]]:
         """The log-likelihood of the rows under these tables, and the counts, in the tables' shapes."""
         if self._keyed is None:
             try:
-                self._lanes = self._lanes or lanes.pose(self.batch, _TASK, self._prices)
+                self._lanes = self._lanes or row_circuit.pose(self.batch, _TASK, self._prices)
                 return self._in_lanes(*self._lanes, tables)
             except Overgrown:
                 patterns = profiled(self.batch, self.table)
-                self._keyed = keyed.Keyed(self.batch, _TASK, patterns.count, patterns.gaps), patterns
+                self._keyed = row_steps.Keyed(self.batch, _TASK, patterns.count, patterns.gaps), patterns
         with Scratch(self.engine) as scratch:  # a catalog keeps the tables that it loads, and these change
             return self._in_chunks(*self._keyed, tables, LiveCatalog(scratch))
 
@@ -88,7 +89,7 @@ class Expectation:
         return likelihood if likelihood > LOG_ZERO / 2 else -np.inf, counts
 
     def _in_chunks(
-        self, plan: keyed.Keyed, patterns: Patterns, tables: Sequence[Rows], catalog: LiveCatalog
+        self, plan: row_steps.Keyed, patterns: Patterns, tables: Sequence[Rows], catalog: LiveCatalog
     ) -> tuple[float, list[Values]]:
         """The message into the root is each row's weight over its probability, so beliefs are counts."""
         network, root, row = plan.network, plan.root, plan.row

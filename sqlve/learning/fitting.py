@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from sqlve.compiler.syntax import Expr, all_of, fill, literal, select
+from sqlve.circuits.batch import Batch
+from sqlve.compiler.sql.syntax import Expr, all_of, fill, literal, select
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, TooLarge, listing, unknown
-from sqlve.inference.binding import Binding
 from sqlve.learning import counting
-from sqlve.learning.batch import Batch
 from sqlve.learning.counting import GAP, Family, Tally
 from sqlve.learning.estimates import Estimate, estimate, merged
 from sqlve.learning.expectation import Expectation
-from sqlve.learning.records import Records, mapped
 from sqlve.model import Factor, Kind, Model, Rows, State
 from sqlve.model.arguments import as_text, as_tuple, as_whole_number
 from sqlve.model.factor import finite_number
 from sqlve.model.labels import plain
 from sqlve.model.rows import every_key
 from sqlve.model.variable import declared_states
+from sqlve.sources.binding import Binding
+from sqlve.sources.records import Records, mapped
 
 MOST_DENSE_CELLS = 2**22
 

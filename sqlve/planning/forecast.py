@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from sqlve.planning import costs
+from sqlve.planning.orders.search import Elimination
 from sqlve.planning.passes import Downward
 from sqlve.planning.schedule import peak_bytes, schedule
-from sqlve.planning.search import Elimination
 from sqlve.planning.steps import Relation, postorder, steps_of
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from sqlve.planning import orders
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Network, unit
+from sqlve.planning.orders import heuristics
 from sqlve.planning.steps import Op, Relation, Scope
 from sqlve.planning.trees import contraction_tree
 
@@ -76,12 +76,12 @@ class Messages:
         if self.max_separator is not None and not self.inner:
             return Message(self._streamed(relations, keep), past_inner)
         network, phases = self.network, {variable: int(variable not in self.inner) for variable in gone}
-        order, rest = orders.remove_ears(
+        order, rest = heuristics.remove_ears(
             [r.scope for r in relations], ((gone & self.inner) or gone).__contains__
         )
         if len(order) < len(gone):
-            order += orders.heuristic_order(
-                "weighted_min_fill", orders.primal_graph(rest), network.sizes, phases
+            order += heuristics.heuristic_order(
+                "weighted_min_fill", heuristics.primal_graph(rest), network.sizes, phases
             )
         last = self.inner_op if self.inner & keep else self.op
         return Message(contraction_tree(network, relations, order, ops, last, eager=True), past_inner)

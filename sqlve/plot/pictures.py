@@ -7,17 +7,17 @@ from itertools import combinations
 from typing import Any
 
 from sqlve.errors import InputError, listing
-from sqlve.inference.calibration import ClusterTree
-from sqlve.inference.decompositions import join_tree
-from sqlve.inference.plan import Plan
-from sqlve.inference.problem import Order
-from sqlve.inference.verbs import marginals
+from sqlve.explaining.plan import Plan
 from sqlve.model import Model, State
 from sqlve.model.evidence import Evidence, observations
 from sqlve.model.model import check_model
 from sqlve.planning.decomposition import Decomposition
 from sqlve.plot.canvas import BLUE, FAINT, INK, ORANGE, PALE_BLUE, PALE_ORANGE, Picture, Point, label
 from sqlve.plot.layers import MARGIN, Layers, layers
+from sqlve.questions.decompositions import join_tree
+from sqlve.runtime.problem import Order
+from sqlve.verbs.cluster_tree_elimination import ClusterTree
+from sqlve.verbs.registry import marginals
 
 MOST_BOXES, MOST_STATES, MOST_STEPS, MOST_NAMES = 250, 8, 60, 8
 LINE, CHARACTER, TOP = 14, 6.6, 40

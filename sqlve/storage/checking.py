@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from sqlve.compiler.sources import Check, Source
+from sqlve.compiler.tables.factor_tables import Check, Source
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError
 from sqlve.formats.faults import Several
 from sqlve.formats.files import PathLike, as_path, naming
-from sqlve.inference.binding import Binding
-from sqlve.inference.stored import LiveCatalog
 from sqlve.model import Factor, Kind, Model, Stored
+from sqlve.sources.binding import Binding
+from sqlve.sources.live_catalog import LiveCatalog
 from sqlve.storage.descriptions import Description, describe
 from sqlve.storage.models import format_of, read
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from sqlve.compiler.syntax import Expr, Name, fill, select
+from sqlve.compiler.sql.syntax import Expr, Name, fill, select
 from sqlve.engines import Engine, Scratch, engine_for
 from sqlve.errors import InputError
 from sqlve.formats import limits
-from sqlve.inference.binding import Binding
 from sqlve.model import Factor, Kind, Model, Stored
+from sqlve.sources.binding import Binding
 from sqlve.storage.layout import OPTIONS
 
 

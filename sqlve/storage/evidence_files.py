@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlve.compiler.syntax import select
+from sqlve.compiler.sql.syntax import select
 from sqlve.engines import Scratch, connect
 from sqlve.errors import InputError
 from sqlve.formats import uai
 from sqlve.formats.faults import Malformed
 from sqlve.formats.files import format_suffix, naming, read_text
 from sqlve.formats.numerals import weight
-from sqlve.inference.csv_tables import CsvTable
-from sqlve.inference.user_tables import alike
 from sqlve.model import Model
 from sqlve.model.evidence import Spelled
 from sqlve.model.labels import state_text
+from sqlve.sources.csv_tables import CsvTable
+from sqlve.sources.user_tables import alike
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlve.compiler.sources import scan
-from sqlve.compiler.syntax import Expr, Name, column, fill, literal, select
+from sqlve.compiler.sql.syntax import Expr, Name, column, fill, literal, select
+from sqlve.compiler.tables.factor_tables import scan
 from sqlve.engines import Engine, connect, engine_for
 from sqlve.errors import EngineError, InputError
 from sqlve.model import Factor, Kind, Model, Rows, State, Stored

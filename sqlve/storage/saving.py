@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlve.compiler.sources import scan
-from sqlve.compiler.syntax import select
+from sqlve.compiler.sql.syntax import select
+from sqlve.compiler.tables.factor_tables import scan
 from sqlve.engines import connect
 from sqlve.errors import InputError
 from sqlve.formats.files import replacing
-from sqlve.inference.table import exactly_in_parquet
 from sqlve.model import Factor, Model, Rows, State, Stored
 from sqlve.model.labels import INSTANT, family
 from sqlve.model.predicate import Predicate
+from sqlve.results.table import exactly_in_parquet
 from sqlve.storage.copies import identity, stored_rows
 from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, spell
 from sqlve.storage.loading import holds_only_a_model

@@ -18,7 +18,7 @@ from sqlglot import exp
 
 import sqlve
 from sqlve import Factor, InputError, Model
-from sqlve.compiler.dialects import DIALECTS
+from sqlve.compiler.sql.dialects import DIALECTS
 
 FOLDER = Path(__file__).parents[2] / "sql"
 TABLES = (FOLDER / "1_factor_tables.sql").read_text(encoding="utf-8")

@@ -9,7 +9,7 @@ import pytest
 
 import sqlve
 from sqlve import Factor, InputError, Model, TooLarge
-from sqlve.compiler.syntax import select, table
+from sqlve.compiler.sql.syntax import select, table
 
 # A type, two cells as PostgreSQL spells them, and their values unless those are the same text.
 KEPT = [
@@ -56,7 +56,7 @@ def test_kept_columns_come_back_whole(postgres, weather, tmp_path):
 
 
 def test_cents_that_come_late(postgres, weather, monkeypatch):
-    monkeypatch.setattr("sqlve.engines.postgres.BATCH_ROWS", 10)
+    monkeypatch.setattr("sqlve.engines.postgres.driver.BATCH_ROWS", 10)
     rows = sqlve.sql("SELECT CASE WHEN n < 30 THEN n ELSE 0.25 END AS paid FROM generate_series(1, 30) AS n")
     scores = sqlve.score(weather, rows, keep=["paid"], engine=postgres.tuned("default"))
     assert sum(row["paid"] for row in scores) == Decimal("435.25")

@@ -12,7 +12,7 @@ from harness import store
 
 import sqlve
 from sqlve import Factor, InputError, Model
-from sqlve.compiler.dialects import DIALECTS
+from sqlve.compiler.sql.dialects import DIALECTS
 from sqlve.model.guards import guarded
 from sqlve.model.predicate import Predicate
 

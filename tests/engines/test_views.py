@@ -6,7 +6,7 @@ from harness import close
 import sqlve
 from sqlve import Factor, Model
 from sqlve.engines import Scratch
-from sqlve.inference.stored import LiveCatalog
+from sqlve.sources.live_catalog import LiveCatalog
 
 
 @pytest.fixture(scope="module")

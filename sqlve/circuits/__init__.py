@@ -1,0 +1,1 @@
+"""Steps spelled out cell by cell, for small tables and many rows: steps to gates, and gates to SQL."""

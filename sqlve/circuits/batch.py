@@ -1,0 +1,88 @@
+"""Rows of evidence on one model, and their columns as codes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlve.circuits.projections import code_column
+from sqlve.compiler.algebra.semirings import Weights
+from sqlve.compiler.sql.syntax import (
+    Columns,
+    Expr,
+    bit_or,
+    column,
+    columns,
+    equal,
+    fill,
+    join,
+    literal,
+    select,
+)
+from sqlve.compiler.steps.catalog import Catalog
+from sqlve.compiler.tables.labels import UNKNOWN, LabelColumn
+from sqlve.model.evidence import Observation
+from sqlve.model.labels import INSTANT
+from sqlve.model.variable import mixed_families
+from sqlve.planning.orders.search import Elimination
+from sqlve.planning.steps import Op
+from sqlve.runtime.problem import Order, Task, simplified
+from sqlve.sources.binding import Binding
+
+COMPARED_STATES = 24  # a join finds a label among more sooner than comparing it with each
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`evidence` holds for every row. `observed` has the column of each variable that rows may observe."""
+
+    binding: Binding
+    observed: Mapping[int, LabelColumn]
+    rows: int
+    evidence: Sequence[Observation] = ()
+    order: Order = "auto"
+    live: bool = True
+    """Whether what the engine's tables hold today may be relied on."""
+
+    def summing(self, asked: Sequence[int], keep: Sequence[int] = ()) -> Task:
+        """What is barren whichever columns a row fills in is pruned."""
+        names = self.binding.names
+        needed = tuple(names[variable] for variable in (*asked, *self.observed))
+        return Task(Op.SUM, Weights(), tuple(names[variable] for variable in keep), needed=needed)
+
+    def elimination(self, task: Task) -> Elimination:
+        """No state is ruled out, as a row may have any."""
+        return simplified(self.binding, task, self.evidence, propagate=False)[0]
+
+    def coded(self, rows: Expr, carried: Columns, catalog: Catalog, for_lanes: bool = True) -> Expr:
+        """The `carried` cells, a code for each observed variable, and `known`, which is negative if a
+        label is not a state. Unless `for_lanes`, a variable whose states stay in the engine has its label.
+        """
+        cells, joins, signs = dict(carried), [], []
+        for variable, labels in self.observed.items():
+            domain, name, alias = self.binding.domains[variable], code_column(variable), f"s{variable}"
+            found = fill("CAST(:code + 1 AS INT)", code=column("code", alias))
+            kind = self.binding.types[self.binding.names[variable]]
+            if INSTANT in (families := {kind.family, labels.family}) and families & {"timestamp", "date"}:
+                places = {kind.family: "the model", labels.family: "the rows"}
+                raise mixed_families(self.binding.names[variable], places)
+            if domain.columns:
+                value = labels.read_as(kind)
+                listed = catalog.states(domain)
+                if not (for_lanes and catalog.coded(domain)):
+                    cells[name], name = column("label", alias), f"known{variable}"
+                    found = fill("CASE WHEN :label IS NOT NULL THEN 0 END", label=column("label", alias))
+            else:
+                assert isinstance(domain.labels, Sequence)
+                value, codes = labels.spellings(domain.labels)
+                if len(codes) <= COMPARED_STATES:
+                    cells[name] = labels.coded(value, codes)
+                    signs.append(column(name, "t"))
+                    continue
+                listed = catalog.upload({"label": list(codes), "code": list(codes.values())}, None)
+            joins.append(join(listed, alias, [equal(column("label", alias), value)], "LEFT"))
+            template = "CASE WHEN :missing THEN 0 ELSE COALESCE(:found, :unknown) END"
+            cells[name] = fill(template, missing=labels.missing, found=found, unknown=UNKNOWN)
+            signs.append(column(name, "t"))
+        kept = columns([*carried, *map(code_column, self.observed)], "t")
+        return select(
+            {**kept, "known": bit_or(signs)}, select(cells or {"one": literal(1)}, rows, joins=joins)
+        )

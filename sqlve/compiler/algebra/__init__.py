@@ -1,0 +1,1 @@
+"""Semirings, and the forms in which SQL holds their values."""

@@ -1,0 +1,1 @@
+"""Building SQL trees, and writing them in each dialect."""

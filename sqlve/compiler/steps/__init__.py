@@ -1,0 +1,1 @@
+"""Steps as SELECTs, in any layout."""

@@ -1,0 +1,131 @@
+"""The last SELECTs: from keys and stored values to labels and the numbers that were asked for."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum
+
+from sqlglot import exp
+
+from sqlve.compiler.algebra.numbers import Digits, Numbers
+from sqlve.compiler.sql.syntax import (
+    Columns,
+    Expr,
+    call,
+    cast,
+    column,
+    columns,
+    equal,
+    fill,
+    join,
+    literal,
+    over,
+    select,
+)
+from sqlve.compiler.steps.layout import Layout
+from sqlve.compiler.steps.lowering import state_order
+from sqlve.compiler.steps.run import Run
+from sqlve.compiler.steps.views import View
+from sqlve.planning.steps import Relation
+
+SORTED_ROWS = 1_000_000  # a larger answer is not worth sorting
+
+
+class Reading(Enum):
+    """What a value column means to the user. The value is the column's name."""
+
+    PROBABILITY = "probability"
+    LOG_VALUE = "log_value"
+    COST = "cost"
+    COUNT = "count"
+    VALUE = "value"
+
+
+def read_out(
+    rows: exp.Select, reading: Reading, numbers: Numbers, kind: str, within: Sequence[str] = ()
+) -> exp.Select:
+    """Turn the column `v`, where NULL is zero, into the reading. Probabilities sum to one `within` groups."""
+    keys = columns([name for name in rows.named_selects if name not in ("v", *numbers.extra)])
+    value: Expr = column("v")
+    if reading is Reading.PROBABILITY:
+        group = list(columns(within).values())
+        weight = fill("EXP(v - :top)", top=over(call("MAX", value), group))
+        rows = select({**keys, "v": weight}, rows)
+        value = fill("COALESCE(v / :total, 0)", total=over(call("SUM", value), group))
+    elif reading is Reading.COUNT:
+        whole = numbers.whole(value, kind) if isinstance(numbers, Digits) else value
+        value = exp.Coalesce(this=whole, expressions=[cast(literal(0), kind)])
+        return select({**keys, "v": value}, rows, group=list(keys.values()) if numbers.extra else [])
+    return select({**keys, "v": value}, rows)
+
+
+def labelled(
+    run: Run, view: View, layout: Layout, names: Mapping[int, str], alias: str = "t"
+) -> tuple[dict[str, Expr], list[exp.Join]]:
+    """A column of labels for each variable, and the joins that they need."""
+    outputs, joins = {}, []
+    for variable, name in names.items():
+        if variable in view.scope:
+            outputs[name], needed = run.catalog.label(
+                variable, layout.cell(variable, alias), f"s{variable}", run.network
+            )
+            joins += needed
+        else:
+            outputs[name] = literal(run.network.label(variable, run.network.observed[variable]))
+    return outputs, joins
+
+
+def joint(
+    run: Run,
+    relation: Relation,
+    names: Mapping[int, str],
+    reading: Reading | None,
+    value: Columns | None = None,
+) -> exp.Select:
+    """A column for each of the named variables, and the reading or else a `value` made from `t.v`."""
+    layout, view = run.layout, run.rows(relation)
+    keys = layout.keys(view.scope, [("t", view.scope)])
+    rows = select({**keys, **columns(run.numbers.extra, "t"), "v": column(layout.value, "t")}, view.query)
+    kind = run.integer_type(view) if reading is Reading.COUNT else ""
+    outputs, joins = labelled(run, view, layout, names)
+    if reading is not None:
+        outputs |= value or {reading.value: column("v", "t")}
+    order = [
+        key for variable in names if variable in view.scope for key in state_order([variable], layout, "t")
+    ]
+    read = read_out(rows, reading or Reading.VALUE, run.numbers, kind)
+    return select(outputs, read, joins=joins, order=order if relation.rows <= SORTED_ROWS else [])
+
+
+def by_state(
+    run: Run, variable: int, position: int, belief: Relation, reading: Reading, kind: str
+) -> exp.Select:
+    """A row for each state of a variable. The belief of an observed variable is the model's total."""
+    network, layout, view = run.network, run.layout, run.rows(belief)
+    domain = network.domains[variable]
+    state = column("code" if run.catalog.coded(domain) else "label", "s")
+    cell = layout.cell(variable, "t") if view.scope else layout.constant(variable, network.observed[variable])
+    has_codes = run.catalog.coded(domain) or not domain.columns
+    outputs = {
+        "position": literal(position),
+        "code": column("code", "s") if has_codes else literal(0),
+        "variable": literal(network.names[variable]),
+        "state": cast(column("label", "s"), "VARCHAR"),
+        **columns(run.numbers.extra, "t"),
+        "v": column(layout.value, "t"),
+    }
+    rows = select(
+        outputs, run.catalog.states(domain), "s", [join(view.query, "t", [equal(state, cell)], "LEFT")]
+    )
+    return read_out(rows, reading, run.numbers, kind)
+
+
+def in_state_order(gathered: Expr, reading: Reading, sort: bool) -> exp.Select:
+    """The user's view of the rows that `by_state` made."""
+    order = list(columns(["position", "code", "state"]).values()) if sort else []
+    return select({**columns(["variable", "state"]), reading.value: column("v")}, gathered, order=order)
+
+
+def scalar(view: View, layout: Layout, otherwise: Expr) -> Expr:
+    """The value of a relation with no variables."""
+    return exp.Coalesce(
+        this=exp.Subquery(this=select({"v": column(layout.value)}, view.query)), expressions=[otherwise]
+    )

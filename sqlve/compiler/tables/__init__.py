@@ -1,0 +1,1 @@
+"""SQL that reads and checks a user's tables and files."""

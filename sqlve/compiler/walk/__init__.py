@@ -1,0 +1,1 @@
+"""Walks down a solved tree, with many assignments at once."""

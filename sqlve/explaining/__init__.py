@@ -1,0 +1,1 @@
+"""`explain`: a question's plan, as a person reads it and as SQL."""

@@ -1,0 +1,79 @@
+"""`explain`, for the verbs that ask one question and for `score`."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from inspect import signature
+from typing import Any
+
+from sqlve.compiler.export.script import Script
+from sqlve.compiler.sql.syntax import Expr
+from sqlve.engines import Scratch, engine_for
+from sqlve.errors import InputError, listing
+from sqlve.explaining.plan import Plan
+from sqlve.model import Model
+from sqlve.model.arguments import as_flag, as_text
+from sqlve.model.evidence import Evidence
+from sqlve.questions.ask import plan
+from sqlve.questions.question import Marginals
+from sqlve.runtime.live_run import Timing
+from sqlve.runtime.problem import Order
+from sqlve.scoring.score import Scoring, score
+from sqlve.verbs.registry import QUESTIONS
+
+
+def explain(
+    model: Model,
+    verb: str,
+    *args: Any,
+    evidence: Evidence | None = None,
+    engine: Any = None,
+    order: Order = "auto",
+    analyze: bool = False,
+    **options: Any,
+) -> Plan:
+    """The plan for a verb and its arguments. Tables are checked and profiled, but no inference runs.
+
+    With `analyze` it does run, and the plan shows each statement's actual rows and time.
+
+    >>> explain(rain, "query", ["wet"]).order
+    ['rain']
+    """
+    name = as_text(verb, "the verb").replace("-", "_")
+    verbs: dict[str, Callable[..., Any]] = {**QUESTIONS, "score": score}
+    if name not in verbs:
+        raise InputError(f"there is no verb {verb!r} to explain; use {listing(verbs, 30)}")
+    try:
+        arguments = signature(verbs[name]).bind(model, *args, **options).arguments
+    except TypeError as error:
+        raise InputError(f"cannot explain {name}: {error}") from None
+    analyze = as_flag(analyze, "analyze")
+    if name == "score":
+        with Scratch(engine_for(engine)) as scratch, ExitStack() as exposed:
+            return ScorePlan(Scoring(scratch, exposed, **arguments, evidence=evidence, order=order), analyze)
+    given = [
+        listing(value) if isinstance(value, list | tuple) else str(value)
+        for value in list(arguments.values())[1:]
+    ]
+    return plan(f"{name}({', '.join(given)})", QUESTIONS[name](**arguments), evidence, engine, order, analyze)
+
+
+class ScorePlan(Plan):
+    """The elimination that each row goes through."""
+
+    def __init__(self, scoring: Scoring, analyze: bool) -> None:
+        self._scoring, model = scoring, scoring.binding.model
+        targets = [scoring.outputs.variables[variable] for variable in scoring.outputs.targets]
+        problem, timings, start = scoring.problem(), [], time.perf_counter()
+        if analyze:
+            rows = len(scoring.run())
+            timings.append(Timing("scoring the rows", rows, rows, time.perf_counter() - start))
+        title = f"score({listing([scoring.records, *targets])})"
+        super().__init__(title, Marginals(model, targets), [problem], timings)
+
+    def to_sql(self, dialect: str = "duckdb") -> str:
+        """One SELECT, which can be a view or a dbt model."""
+        return self.to_select(dialect)
+
+    def _answer(self, script: Script) -> Expr:
+        return self._scoring.exported(script)

@@ -1,0 +1,1 @@
+"""Elimination orders, and the search for a cheap tree of joins."""

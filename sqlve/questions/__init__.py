@@ -1,0 +1,1 @@
+"""What the verbs share: asking, decoding, walking and explaining a conflict."""

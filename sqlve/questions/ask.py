@@ -1,0 +1,89 @@
+"""The pipeline that every verb goes through."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from sqlve.engines import Scratch, engine_for
+from sqlve.errors import SqlveError, TooLarge
+from sqlve.explaining.plan import Plan
+from sqlve.model import Model
+from sqlve.model.evidence import Evidence, observations
+from sqlve.questions.conflicts import explain_impossible
+from sqlve.questions.question import Question
+from sqlve.runtime.adaptive_run import AdaptiveRun
+from sqlve.runtime.live_run import Empty, Timing
+from sqlve.runtime.problem import Order, Problem
+from sqlve.sources.binding import Binding
+from sqlve.sources.live_catalog import LiveCatalog
+
+YOUNG_OBJECTS = 500_000
+
+
+def ask(question: Question, evidence: Evidence | None, engine: Any, order: Order) -> Any:
+    model, observed, engine = question.model, observations(question.model, evidence), engine_for(engine)
+    with Scratch(engine) as scratch, _collector_slowed(model):
+        try:
+            return _solve(question, question.pose(Binding(model, scratch), observed, order))[0]
+        except SqlveError:
+            if not scratch.has_lost_snapshot:
+                raise
+    # Mostly, DuckDB ran out of memory in the transaction. Copies need none, so their plan can be sliced.
+    with Scratch(engine) as scratch, _collector_slowed(model):
+        binding = Binding(model, scratch, LiveCatalog(scratch, model.factors, copies_all=True))
+        problems = question.pose(binding, observed, order)
+        scratch.unpin()
+        return _solve(question, problems)[0]
+
+
+def plan(
+    title: str, question: Question, evidence: Evidence | None, engine: Any, order: Order, analyze: bool
+) -> Plan:
+    observed = observations(question.model, evidence)
+    with Scratch(engine_for(engine)) as scratch:
+        problems = question.pose(Binding(question.model, scratch), observed, order)
+        timings = _solve(question, problems, stepwise=True)[1] if analyze else []
+    given = f" given {', '.join(map(str, observed[:12]))}{', ...' * (len(observed) > 12)}" if observed else ""
+    return Plan(title + given, question, problems, timings)
+
+
+@contextmanager
+def _collector_slowed(model: Model) -> Iterator[None]:
+    """A plan is up to millions of objects. Scanning them for cycles would add up to a third to its time."""
+    before = gc.get_threshold()
+    slowing = 0 < before[0] < YOUNG_OBJECTS
+    if slowing:
+        gc.set_threshold(YOUNG_OBJECTS + 100 * len(model.factors), *before[1:])
+    try:
+        yield
+    finally:
+        if slowing:
+            gc.set_threshold(*before)
+
+
+def _solve(
+    question: Question, problems: Sequence[Problem], stepwise: bool = False
+) -> tuple[Any, list[Timing]]:
+    try:
+        trials = [problem.trial() or problem for problem in problems]
+        if any(problem.on_trial for problem in trials):
+            with suppress(TooLarge):
+                return _run(question, trials, stepwise)
+        return _run(question, problems, stepwise)
+    except Empty:
+        pass
+    raise explain_impossible(problems[0].binding, problems[-1].evidence, question.given)
+
+
+def _run(question: Question, problems: Sequence[Problem], stepwise: bool) -> tuple[Any, list[Timing]]:
+    runs = [AdaptiveRun(problem) for problem in problems]
+    for run in runs if stepwise else ():
+        run.nesting = 1  # a subquery's rows and time cannot be seen
+    try:
+        result = question.result(runs[0], [(run, run.problem.root) for run in runs], problems[0].binding)
+    except TooLarge:
+        for run in runs:
+            run.retain(())
+        raise
+    return result, [timing for run in runs for timing in run.timings]

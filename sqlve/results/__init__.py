@@ -1,0 +1,1 @@
+"""Answers that stay in the engine until they are read."""

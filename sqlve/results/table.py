@@ -1,0 +1,301 @@
+"""An answer that stays in the engine until it is asked for."""
+
+import html
+import tempfile
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal
+
+import pyarrow as pa
+
+from sqlve.compiler.sql.syntax import Expr, Name, cast, column, columns, equal, literal, select
+from sqlve.compiler.tables import csv_files
+from sqlve.engines import Scratch, engine_for
+from sqlve.errors import InputError, unknown
+from sqlve.formats.files import PathLike, as_path, naming, replacing
+from sqlve.model import State
+from sqlve.model.arguments import as_flag, as_text, as_whole_number
+from sqlve.model.labels import LabelType, plain, positions, state_text
+from sqlve.model.variable import no_such_state
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN_ROWS = 20
+BATCH_ROWS = 100_000
+
+
+class Table:
+    """Rows in an engine. They are valid until the engine closes, and are freed when this is dropped.
+
+    `columns` maps each name to its column. They differ only where names would collide, in any letter
+    case: the later one then has the suffix `_2`, `_3`, ...
+
+    >>> import sqlve
+    >>> coin = sqlve.Model([sqlve.Factor.from_array({"coin": ["heads", "tails"]}, [1, 3])])
+    >>> sqlve.query(coin, ["coin"])
+    coin   probability
+    heads         0.25
+    tails         0.75
+    """
+
+    def __init__(
+        self,
+        scratch: Scratch,
+        stored: Expr,
+        columns: Mapping[str, str],
+        query: Expr | None = None,
+        counts: str = "",
+    ) -> None:
+        self._storage = scratch.hand_over(stored)
+        self._rows = self._storage.sizes[stored.name]
+        self._query = query or select({}, stored)
+        self._counts = counts
+        self.engine = scratch.engine
+        self.columns: Mapping[str, str] = MappingProxyType(
+            {name: self.engine.dialect.column_name(str(found)) for name, found in columns.items()}
+        )
+
+    @staticmethod
+    def of(data: Mapping[str, Sequence[Any]]) -> "Table":
+        """Columns from memory, as a table in the default engine."""
+        with Scratch(engine_for(None)) as scratch:
+            return Table(scratch, scratch.upload(data), {name: name for name in data})
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (row for batch in self.batches() for row in batch)
+
+    def to_rows(self, limit: int | None = None) -> list[dict[str, Any]]:
+        """A dictionary for each row, or for the first `limit`. Counts are exact integers."""
+        return self._listed(self._fetch(None if limit is None else as_whole_number(limit, "limit")))
+
+    def batches(self) -> Iterator[list[dict[str, Any]]]:
+        """The same rows in lists of bounded length, for an answer that may not fit in memory."""
+        return map(self._listed, self._arrow_batches())
+
+    def _arrow_batches(self) -> Iterator[pa.Table]:
+        if len(self) <= BATCH_ROWS:
+            yield self.to_arrow()
+            return
+        import pyarrow.parquet as pq
+
+        # By way of a file, because a result that is partly read would block the engine's connection.
+        with tempfile.TemporaryDirectory(prefix="sqlve-") as folder:
+            self.to_parquet(path := Path(folder, "rows.parquet"))
+            with pq.ParquetFile(path) as file:
+                yield from file.iter_batches(BATCH_ROWS)
+
+    def _listed(self, table: pa.Table) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = table.to_pylist()
+        for row in rows if self._counts else ():
+            row[self._counts] = exact(row[self._counts])
+        return rows
+
+    def to_arrow(self) -> pa.Table:
+        return self._fetch(None)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Counts past 64 bits become Python integers."""
+        frame: pd.DataFrame = self.to_arrow().to_pandas()
+        if self._counts and frame[self._counts].dtype != "int64":
+            frame[self._counts] = frame[self._counts].astype(object)
+            frame.loc[:, self._counts] = [exact(count) for count in frame[self._counts]]
+        return frame
+
+    def to_table(self, name: str, overwrite: bool = False) -> None:
+        """Save the rows as a table in the engine's database."""
+        self.engine.save(self._query, as_text(name, "name"), as_flag(overwrite, "overwrite"))
+
+    def to_csv(self, path: PathLike, verbatim: bool = False) -> None:
+        """Save the rows. Unless `verbatim`, text that a spreadsheet would run as a formula gets a `'`."""
+        outputs: dict[str, Expr] = {}
+        for field in () if as_flag(verbatim, "verbatim") else self._fetch(0).schema:
+            cell, name = column(Name(field.name), "t"), Name(csv_files.inert_name(field.name))
+            is_text = pa.types.is_string(field.type) or pa.types.is_large_string(field.type)
+            is_text |= pa.types.is_dictionary(field.type)
+            outputs[name] = csv_files.inert(cast(cell, "VARCHAR")) if is_text else cell
+        self._export(select(outputs, self._query) if outputs else self._query, path, "CSV")
+
+    def to_parquet(self, path: PathLike) -> None:
+        self._export(exactly_in_parquet(self._query, self._fetch(0).schema), path, "PARQUET")
+
+    def _export(self, query: Expr, path: PathLike, kind: Literal["CSV", "PARQUET"]) -> None:
+        """A local file is replaced only once the new one is complete."""
+        if isinstance(path, str) and "://" in path:
+            self.engine.export(query, path, kind)
+            return
+        with naming(target := as_path(path).expanduser()), replacing(target) as draft:
+            self.engine.export(query, str(draft), kind)
+
+    def _fetch(self, limit: int | None) -> pa.Table:
+        query = self._query if limit is None else select({}, self._query, limit=limit)
+        return self.engine.arrow(query, "reading the answer")
+
+    def text(self, limit: int | None = SHOWN_ROWS) -> str:
+        """The rows as aligned text, or the first `limit`."""
+        if limit is None or len(self) <= as_whole_number(limit, "limit"):
+            return "\n".join(self.lines())
+        return "\n".join([*self._aligned([self.to_rows(limit)]), f"... {len(self):,} rows in all"])
+
+    def lines(self) -> Iterator[str]:
+        """All the rows as text. Each batch is aligned by itself."""
+        # A long count is text already, and parsing it takes time that grows with its length squared.
+        return self._aligned(batch.to_pylist() for batch in self._arrow_batches())
+
+    def _aligned(self, batches: Iterable[list[dict[str, Any]]]) -> Iterator[str]:
+        schema = self._fetch(0).schema
+        numeric = [
+            field.name == self._counts or pa.types.is_floating(field.type) or pa.types.is_decimal(field.type)
+            for field in schema
+        ]
+        for number, batch in enumerate(batches):
+            lines = aligned(_cells(schema.names, batch), numeric)
+            yield from lines[1:] if number else lines
+
+    def __repr__(self) -> str:
+        return (
+            self.text() if self.engine.is_open else f"<Table of {len(self):,} rows, whose engine is closed>"
+        )
+
+    def _repr_html_(self) -> str:
+        header, *rows = _cells(self._fetch(0).column_names, self.to_rows(SHOWN_ROWS))
+
+        def line(cells: list[str], tag: str) -> str:
+            return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        body = "".join(line(row, "td") for row in rows)
+        more = f"<p>{len(self):,} rows in all</p>" if len(rows) < len(self) else ""
+        return f"<table><thead>{line(header, 'th')}</thead><tbody>{body}</tbody></table>{more}"
+
+
+def exactly_in_parquet(query: Expr, schema: pa.Schema) -> Expr:
+    """DuckDB would write its 128-bit integers as doubles."""
+    outputs = columns(map(Name, schema.names), "t")
+    wide = [field.name for field in schema if field.type == pa.decimal128(38, 0)]
+    outputs.update({name: cast(outputs[name], "DECIMAL(38, 0)") for name in wide})
+    return select(outputs, query) if wide else query
+
+
+def _cells(names: list[str], rows: list[dict[str, Any]]) -> list[list[str]]:
+    return [list(map(shown, row)) for row in (names, *(row.values() for row in rows))]
+
+
+def aligned(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> list[str]:
+    """Columns padded to one width as a terminal draws them, the numeric ones on the left."""
+    widths = [max(map(_width, cells)) for cells in zip(*rows)]
+
+    def padded(cell: str, width: int, right: bool) -> str:
+        space = " " * (width - _width(cell))
+        return space + cell if right else cell + space
+
+    return ["  ".join(map(padded, row, widths, numeric)).rstrip() for row in rows]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
+
+
+def shown(cell: Any) -> str:
+    """A cell for a person. Control characters are spelled out, so that a label cannot drive a terminal."""
+    if isinstance(cell, int | float) and not isinstance(cell, bool):
+        return f"{cell:.6g}" if isinstance(cell, float) else str(Decimal(cell))  # which prints any length
+    text = "" if cell is None else str(cell)
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def exact(count: int | str | Decimal) -> int:
+    """By way of Decimal, which has no limit on the digits that it parses."""
+    return count if isinstance(count, int) else int(Decimal(count))
+
+
+class ByState(Table):
+    """A table of `variable`, `state` and a value. `table[name][state]` gives a value."""
+
+    FETCHED_AT_ONCE = 1_000_000
+
+    def index_by(self, states: Mapping[str, tuple[State, ...] | LabelType]) -> "ByState":
+        """`states` has each variable's states, or their type if they are only in the engine."""
+        self._states = states
+        self._cache: dict[str, dict[str, Any]] = {}
+        return self
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._states
+
+    def __getitem__(self, name: str) -> Mapping[State, Any]:
+        if name not in self._states:
+            raise unknown("variable", name, self._states, "the answer")
+        if len(self) > self.FETCHED_AT_ONCE:
+            return _InEngine(self, name)
+        if not self._cache:
+            table = self.to_arrow()
+            for variable, state, value in zip(*(found.to_pylist() for found in table.columns)):
+                self._cache.setdefault(variable, {})[state] = value
+        return self._typed(name, self._cache[name])
+
+    def _typed(self, name: str, by_text: Mapping[str, Any]) -> "_States":
+        states = self._states[name]
+        if isinstance(states, LabelType):
+            pairs = [(states.read(text), value) for text, value in by_text.items()]
+        elif all(state_text(state) in by_text for state in states):
+            pairs = [(state, by_text[state_text(state)]) for state in states]
+        else:  # the engine spells them in its own way
+            codes = positions(states, map(LabelType.of(states).read, by_text))
+            pairs = [(states[code], value) for code, value in zip(codes, by_text.values())]
+        return _States(name, {state: exact(value) if self._counts else value for state, value in pairs})
+
+    def _where(self, name: str, state: State = None) -> "_States":
+        where = [equal(column("variable"), literal(name))]
+        where += [] if state is None else [equal(column("state"), literal(state_text(state)))]
+        rows = self.engine.run(select({}, self._query, where=where), "reading the answer")
+        return self._typed(name, {text: value for _, text, value in rows})
+
+
+class _NoSuchState(InputError, KeyError):
+    __str__ = Exception.__str__
+
+
+class _States(dict[State, Any]):
+    def __init__(self, name: str, values: Mapping[State, Any]) -> None:
+        super().__init__(values)
+        self.name = name
+
+    def __missing__(self, state: State) -> Any:
+        states = list(self)
+        with suppress(InputError):
+            if (code := positions(states, [plain(state)])[0]) >= 0:
+                return self[states[code]]
+        raise _NoSuchState(str(no_such_state(self.name, state, self)))
+
+
+class _InEngine(Mapping[State, Any]):
+    """One variable of a large answer. Looking up a state fetches that state alone."""
+
+    def __init__(self, table: ByState, name: str) -> None:
+        self.table, self.name = table, name
+
+    @cached_property
+    def _all(self) -> _States:
+        return self.table._where(self.name)
+
+    def __getitem__(self, state: State) -> Any:
+        with suppress(KeyError):  # the engine may spell the state in another way
+            if "_all" not in vars(self):
+                return self.table._where(self.name, state)[state]
+        return self._all[state]
+
+    def __iter__(self) -> Iterator[State]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._all)

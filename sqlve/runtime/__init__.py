@@ -1,0 +1,1 @@
+"""Run a plan: dispatch, budgets, slices and replanning."""

@@ -1,0 +1,1 @@
+"""`score`: a posterior for each row of a table."""

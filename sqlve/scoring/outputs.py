@@ -1,0 +1,97 @@
+"""The columns that `score` gives, and the SELECT that makes them from each row's answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlglot import exp
+
+from sqlve.compiler.algebra.numbers import TIE
+from sqlve.compiler.sql.syntax import (
+    FENCED,
+    Expr,
+    Name,
+    call,
+    column,
+    columns,
+    distinct_names,
+    fill,
+    literal,
+    select,
+)
+from sqlve.model import State
+from sqlve.model.labels import state_text
+
+STATUSES = ("ok", "impossible", "unknown_state")
+
+
+def probability_column(variable: int, code: int) -> str:
+    return f"p{variable}_{code}"
+
+
+def completion_column(variable: int) -> str:
+    return f"x{variable}"
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Statements use short names of their own. `kept` maps those to the user's columns."""
+
+    variables: Sequence[str]
+    kept: Mapping[str, str]
+    targets: Mapping[int, Sequence[State]]
+    completed: Sequence[int]
+
+    def shares(self, variable: int) -> list[str]:
+        return [probability_column(variable, code) for code in range(len(self.targets[variable]))]
+
+    @property
+    def answers(self) -> list[str]:
+        """What is worked out for each row. `log_p` is NULL if the row is impossible."""
+        shares = [name for variable in self.targets for name in self.shares(variable)]
+        return ["log_p", *shares, *map(completion_column, self.completed)]
+
+    def finished(self, answers: Expr, carried: Sequence[str]) -> exp.Select:
+        """Give each row its status, and a row that is not ok nothing else."""
+        cells, topped = columns(self.answers, "t"), select({}, answers)
+        topped.set(FENCED, True)
+        for variable, states in self.targets.items():
+            shares, top = columns(self.shares(variable), "t").values(), f"top{variable}"
+            greatest = call("GREATEST", *shares, literal(0.0))
+            topped.append("expressions", exp.alias_(fill(":p - :tie", p=greatest, tie=TIE), top))
+            best = [
+                exp.If(this=fill(":p >= :top", p=share, top=column(top, "t")), true=literal(state))
+                for share, state in zip(shares, states)
+            ]
+            cells[f"best{variable}"] = exp.Case(ifs=best)
+        if_ok = "CASE WHEN t.known >= 0 AND t.log_p IS NOT NULL THEN :value END"
+        cells = {name: fill(if_ok, value=value) for name, value in cells.items()}
+        status = "CASE WHEN t.known < 0 THEN :unknown WHEN t.log_p IS NULL THEN :impossible ELSE :ok END"
+        cells["status"] = fill(status, **dict(zip(("ok", "impossible", "unknown"), STATUSES)))
+        return select(columns(carried, "t") | cells, topped)
+
+    def renamed(self, cells: Mapping[str, Expr]) -> dict[str, Expr]:
+        """The finished cells in order, under the names that the user sees."""
+        return {found: cells[own] for own, (_, found) in self.names.items()}
+
+    @cached_property
+    def names(self) -> dict[str, tuple[str, Name]]:
+        """For each finished column, in order, the name that it should have and the one that it has."""
+        wanted = dict(self.kept)
+        for variable, states in self.targets.items():
+            name = self.variables[variable]
+            wanted |= {own: f"p_{name}_{state_text(s)}" for own, s in zip(self.shares(variable), states)}
+            wanted[f"best{variable}"] = f"best_{name}"
+        wanted |= {completion_column(v): f"filled_{self.variables[v]}" for v in self.completed}
+        wanted |= {"log_p": "log_p", "status": "status"}
+        found: dict[str, tuple[str, Name]] = {}
+        taken, asked = set[str](), set[str]()
+        claimed = {name.casefold() for name in wanted.values()}
+        for own in sorted(wanted, key=self.kept.__contains__):  # a kept column gives way
+            name = wanted[own]
+            clashes = name.casefold() in taken or not name or "\0" in name
+            chosen = distinct_names([name], taken | claimed)[name] if clashes else Name(name)
+            found[own] = str(chosen) if name in asked else name, chosen
+            taken.add(chosen.casefold())
+            asked.add(found[own][0])
+        return {own: found[own] for own in wanted}

@@ -1,0 +1,1 @@
+"""Open, match and check a user's tables, for factors and for rows."""

@@ -1,0 +1,180 @@
+"""A model as one engine has it during one call."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sqlve.compiler.sql.syntax import Expr, column, fill, literal, select
+from sqlve.compiler.tables.factor_tables import Source
+from sqlve.engines import Scratch
+from sqlve.errors import InputError, listing
+from sqlve.model import Factor, Kind, Model, Rows, State
+from sqlve.model.evidence import Observation, Spelled
+from sqlve.model.labels import family, plain
+from sqlve.model.predicate import Predicate
+from sqlve.model.variable import no_such_state
+from sqlve.planning.network import Domain, Network
+from sqlve.planning.steps import Leaf
+from sqlve.sources.label_types import conform
+from sqlve.sources.live_catalog import LiveCatalog
+from sqlve.sources.predicates import Predicates
+
+
+class Binding:
+    """Checks and profiles the model's stored tables, and finds the domains that they list."""
+
+    def __init__(self, model: Model, scratch: Scratch, catalog: LiveCatalog | None = None) -> None:
+        self.model, self.scratch, self.engine = model, scratch, scratch.engine
+        self.catalog = catalog or LiveCatalog(scratch, model.factors)
+        self.names = list(model.variables)
+        self.index = model.index
+        self._predicates = Predicates(self.catalog, self.index)
+        self._codes: dict[Domain, dict[State, int]] = {}
+        unchecked = [
+            factor
+            for factor, rows in zip(model.factors, model.aligned)
+            if rows is None and not isinstance(factor.source, Predicate)
+        ]
+        self.types, profiles = conform(model, {factor: self.catalog.source(factor) for factor in unchecked})
+        self.domains = self._domains(unchecked, profiles)
+        self.sources = self._sources(unchecked, profiles)
+
+    def _domains(self, factors: list[Factor], profiles: dict[Factor, Source]) -> list[Domain]:
+        """Variables whose states come from the same columns share a domain, and so its encoding."""
+        uses = Counter(factor.source for factor in factors)
+        columns: dict[str, dict[tuple[Source, int], None]] = {name: {} for name in self.model.open}
+        for factor in factors:
+            for index, name in enumerate(factor.scope if factor.lists_states else ()):
+                if name in columns:
+                    columns[name][profiles[factor], index] = None
+        shared: dict[object, Domain] = {}
+        domains = []
+        for name, variable in self.model.variables.items():
+            key = frozenset(columns[name]) if name in columns else id(variable.states)
+            if key not in shared and name in columns:
+                limit = self.engine.tuning.encode_rows
+                coded = all(source.rows <= limit * uses[source.factor.source] for source, _ in columns[name])
+                size = max(min(source.distinct[index], source.rows) for source, index in columns[name])
+                shared[key] = domain = Domain(size, {}, tuple(columns[name]), coded)
+                if coded:
+                    domain.size = self.scratch.sizes[self.catalog.states(domain).name]
+            elif key not in shared:
+                shared[key] = Domain(len(variable.states or ()), variable.states or ())
+            domains.append(shared[key])
+        return domains
+
+    def _sources(self, factors: list[Factor], profiles: dict[Factor, Source]) -> dict[Factor, Source]:
+        """A table is checked against its variables' domains, and encoded, once for each set of domains."""
+        checked: dict[object, Source] = {}
+        sources, catalog = {}, self.catalog
+        for factor in factors:
+            domains = tuple(self.domains[self.index[name]] for name in factor.scope)
+            declared = tuple(name in self.model.domains for name in factor.scope)
+            if (key := (profiles[factor], domains, declared)) not in checked:
+                checked[key] = source = profiles[factor].on(factor, domains, declared)
+                catalog.refuse(source, source.label_checks(catalog.raw(source), catalog.states))
+                if factor.child is not None:
+                    catalog.refuse(source, source.conditional_checks(catalog.sums(source), catalog.states))
+            sources[factor] = checked[key]
+        return sources
+
+    def network(self, evidence: Sequence[Observation], factors: Iterable[int] | None = None) -> Network:
+        """A new network of the evidence and the factors at some positions, by default all."""
+        network = Network(list(self.names), list(self.domains))
+        network.leaves += [self.observe(observation) for observation in evidence]
+        for position in range(len(self.model.factors)) if factors is None else factors:
+            factor = self.model.factors[position]
+            if isinstance(factor.source, Predicate):
+                network.leaves += self._predicates.leaves(factor, factor.source, network)
+            else:
+                network.leaves.append(self._leaf(factor, self.model.aligned[position]))
+        return network
+
+    def _leaf(self, factor: Factor, rows: Rows | None) -> Leaf:
+        variables = tuple([self.index[name] for name in factor.scope])
+        child = None if factor.child is None else self.index[factor.child]
+        absent: Any = None
+        if factor.has_default:
+            by_child = child is not None and 1 / max(self.domains[child].size, 1)
+            absent = by_child or (1 if factor.kind is Kind.FORBIDDEN else factor.default)
+        measure = factor.kind if factor.kind in (Kind.WEIGHTS, Kind.COSTS) else None
+        return Leaf(factor, variables, self.sources[factor] if rows is None else rows, measure, absent, child)
+
+    def observe(self, observation: Observation) -> Leaf:
+        """An observation as a factor on its variable."""
+        name, variable = observation.variable, self.index[observation.variable]
+        states = [self._meant(name, state) for state in observation.states]
+        codes = np.array(self._look_up(name, states), np.int32)
+        if observation.likelihoods is None:
+            return Leaf(observation, (variable,), Rows((), np.unique(codes)[:, None]))
+        if self.model.has_costs:
+            raise InputError(
+                f"{name} has a likelihood, but the model has costs; observe a state or a set of states"
+            )
+        if len(set(codes.tolist())) < self._size(self.domains[variable]):
+            missing = (state for state in self.states(name, len(states) + 5) if state not in states)
+            raise InputError(
+                f"the likelihood of {name} must give every state, but lacks {listing(missing, 5)}"
+            )
+        weights = np.array(observation.likelihoods)
+        return Leaf(
+            observation, (variable,), Rows((), codes[:, None], weights).take(weights > 0), Kind.WEIGHTS
+        )
+
+    def _meant(self, name: str, state: State) -> State:
+        """A label in the variable's own type, if it has that value."""
+        kind = self.types[name]
+        meant = kind.read(str(state)) if isinstance(state, Spelled) else kind.held(state)
+        return state if meant is None else meant
+
+    def _look_up(self, name: str, states: Sequence[State]) -> list[int]:
+        domain = self.domains[self.index[name]]
+        if domain not in self._codes:
+            self._codes[domain] = {} if domain.columns else {s: code for code, s in enumerate(domain.labels)}
+        codes = self._codes[domain]
+        new = [state for state in states if state not in codes and family(state) == self.types[name].family]
+        if isinstance(domain.labels, dict) and new:
+            wanted = fill("label IN (:states)", states=[literal(state) for state in new])
+            for code, label in self._fetch_states(domain, wanted):
+                codes[label] = code if domain.coded else len(domain.labels)
+                domain.labels[codes[label]] = label
+        for state in states:
+            if state not in codes:
+                raise no_such_state(name, state, self.states(name, 13))
+        return [codes[state] for state in states]
+
+    def labels(self, assignment: dict[int, int]) -> dict[int, State]:
+        """The states that some codes stand for."""
+        wanted: dict[Domain, set[int]] = {}
+        for variable, code in assignment.items():
+            if isinstance((domain := self.domains[variable]).labels, dict) and code not in domain.labels:
+                wanted.setdefault(domain, set()).add(code)
+        for domain, codes in wanted.items():
+            assert isinstance(domain.labels, dict)
+            domain.labels.update(
+                self._fetch_states(domain, fill("code IN (:codes)", codes=list(map(literal, codes))))
+            )
+        return {variable: self.domains[variable].labels[code] for variable, code in assignment.items()}
+
+    def states(self, name: str, limit: int) -> Sequence[State]:
+        """The first states of a variable."""
+        domain = self.domains[self.index[name]]
+        if not isinstance(domain.labels, dict):
+            return domain.labels
+        query = select(
+            {"label": column("label")}, self.catalog.states(domain), order=[column("label")], limit=limit
+        )
+        return [plain(label) for (label,) in self.engine.run(query, f"listing the states of {name}")]
+
+    def _fetch_states(self, domain: Domain, where: Expr) -> list[Any]:
+        outputs = {"code": column("code") if domain.coded else literal(0), "label": column("label")}
+        query = select(outputs, self.catalog.states(domain), where=[where], order=[column("label")])
+        return [(code, plain(label)) for code, label in self.engine.run(query, "looking up states")]
+
+    def _size(self, domain: Domain) -> int:
+        if domain.coded:
+            return domain.size
+        query = select({"n": fill("COUNT(*)")}, self.catalog.states(domain))
+        return int(self.engine.run(query, "counting states")[0][0])

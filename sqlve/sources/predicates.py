@@ -1,0 +1,154 @@
+"""Turn a predicate into leaves: small parts become tables, and a long one a circuit of small parts."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+
+import numpy as np
+import pyarrow as pa
+
+from sqlve.compiler.sql.dialects import DUCKDB
+from sqlve.compiler.sql.syntax import Expr, Name, column, fill, join, literal, select
+from sqlve.compiler.sql.translate_predicates import DUCKDB_ONLY, portable, true_division
+from sqlve.compiler.steps.catalog import Catalog, applied
+from sqlve.engines import Engine, Scratch, engine_for
+from sqlve.errors import EngineError, InputError
+from sqlve.model import Factor, Rows
+from sqlve.model.guards import guarded, may_fail
+from sqlve.model.predicate import Predicate
+from sqlve.planning.network import Domain, Network
+from sqlve.planning.steps import Leaf
+from sqlve.sources.live_catalog import LiveCatalog
+
+TRIED_CELLS = 1 << 18  # a filter that may fail is first tried on so many combinations of states
+MOST_LISTED = 1 << 24  # the combinations that are tabulated if the engine cannot take the predicate
+
+_TRUTH = Domain(2, (False, True))
+_GATES = {
+    is_and: Rows((), np.array([(a, b, a & b if is_and else a | b) for a in (0, 1) for b in (0, 1)], np.int32))
+    for is_and in (False, True)
+}
+
+
+class Predicates:
+    def __init__(self, catalog: LiveCatalog, index: Mapping[str, int]) -> None:
+        self.catalog, self.index = catalog, index
+        self._tables: dict[object, Rows | None] = {}
+        self._types: dict[Domain, str] = {}
+
+    def leaves(self, factor: Factor, predicate: Predicate, network: Network) -> list[Leaf]:
+        if may_fail(predicate.condition):
+            predicate = Predicate(guarded(predicate.condition))
+        return self._leaves(factor, predicate, network)
+
+    def _leaves(self, factor: Factor, predicate: Predicate, network: Network) -> list[Leaf]:
+        is_and, parts = predicate.split()
+        if is_and and len(parts) > 1:
+            return [leaf for part in parts for leaf in self._leaves(factor, part, network)]
+        if self._stays_whole(predicate, network):
+            return [self._piece(factor, predicate, self._variables(predicate), network)]
+        leaves: list[Leaf] = []
+        truths = tuple(self._truth(factor, part, network, leaves) for part in parts)
+        return [*leaves, Leaf(factor, truths, Rows((), np.zeros((1, len(truths)), np.int32)), absent=1)]
+
+    def _variables(self, predicate: Predicate) -> tuple[int, ...]:
+        return tuple(self.index[name] for name in predicate.variables)
+
+    def _stays_whole(self, predicate: Predicate, network: Network) -> bool:
+        variables = self._variables(predicate)
+        return len(variables) <= 3 or network.cells(variables) <= 64 or len(predicate.split()[1]) == 1
+
+    def _truth(self, factor: Factor, predicate: Predicate, network: Network, leaves: list[Leaf]) -> int:
+        """An auxiliary variable that is true where the predicate is."""
+
+        def new_truth(determinants: tuple[int, ...]) -> int:
+            truth = network.add_auxiliary(f"truth {len(network.auxiliary) + 1}", (False, True), determinants)
+            network.domains[truth] = _TRUTH
+            return truth
+
+        if self._stays_whole(predicate, network):
+            variables = self._variables(predicate)
+            truth, name = new_truth(variables), column(Name("_".join([*predicate.variables, "truth"])))
+            tied = Predicate(
+                fill("COALESCE(:part, FALSE) = :truth", part=predicate.condition.copy(), truth=name)
+            )
+            leaves.append(self._piece(factor, tied, (*variables, truth), network))
+            return truth
+        is_and, parts = predicate.split()
+        truth, *others = (self._truth(factor, part, network, leaves) for part in parts)
+        for other in others:
+            pair, truth = (truth, other), new_truth((truth, other))
+            leaves.append(Leaf(factor, (*pair, truth), _GATES[is_and]))
+        return truth
+
+    def _piece(
+        self, factor: Factor, predicate: Predicate, variables: tuple[int, ...], network: Network
+    ) -> Leaf:
+        domains = tuple(network.domains[variable] for variable in variables)
+        if (key := (_on_states(predicate).sql("duckdb"), *domains)) not in self._tables:
+            self._tables[key] = self._table(factor, predicate, domains, network.cells(variables))
+        if (rows := self._tables[key]) is not None:
+            return Leaf(factor, variables, rows)
+        spelled = self._portable(factor, predicate, domains)
+        by_name = dict(zip(predicate.variables, variables))
+        return Leaf(factor, tuple(by_name[name] for name in spelled.variables), spelled)
+
+    def _table(
+        self, factor: Factor, predicate: Predicate, domains: Sequence[Domain], cells: float
+    ) -> Rows | None:
+        """The states that satisfy a predicate, unless it is to be a filter. Either way it is checked."""
+        in_memory, engine = not any(domain.columns for domain in domains), self.catalog.engine
+        if in_memory and cells <= 16 * engine.tuning.tabulate_cells:
+            return self._tabulated(factor, predicate, domains)
+        spelled = self._portable(factor, predicate, domains)
+        # A table serves any export. On one variable, it is no larger than the list of states.
+        worth_listing = len(domains) == 1 or cells <= (
+            TRIED_CELLS if engine.dialect is DUCKDB else MOST_LISTED
+        )
+        is_portable = DUCKDB_ONLY not in spelled.condition.args
+        if in_memory and worth_listing and not is_portable:
+            return self._tabulated(factor, predicate, domains)
+        by_name = dict(zip(predicate.variables, domains))
+        rows = _satisfying(self.catalog, spelled, [by_name[name] for name in spelled.variables], False)
+        is_tried = (may_fail(predicate.condition) or not is_portable) and cells <= TRIED_CELLS
+        _run(engine, select({"n": fill("COUNT(*)")}, rows) if is_tried else select({}, rows, limit=0), factor)
+        return None
+
+    def _tabulated(self, factor: Factor, predicate: Predicate, domains: Sequence[Domain]) -> Rows:
+        """DuckDB gives a predicate its meaning, so it makes the table for any engine."""
+        predicate, catalog = Predicate(true_division(predicate.condition)), self.catalog
+        with ExitStack() as stack:
+            if catalog.engine.dialect is not DUCKDB:
+                catalog = LiveCatalog(stack.enter_context(Scratch(engine_for(None))))
+            rows = _run(catalog.engine, _satisfying(catalog, predicate, domains, True), factor)
+        # By their buffers, since any other way imports pandas.
+        batches = [np.column_stack(list(map(np.from_dlpack, batch.columns))) for batch in rows.to_batches()]
+        codes = np.concatenate([np.empty((0, rows.num_columns), np.int32), *batches])
+        return Rows((), codes[np.lexsort(codes.T[::-1]), 1:])
+
+    def _portable(self, factor: Factor, predicate: Predicate, domains: Sequence[Domain]) -> Predicate:
+        for domain in domains:
+            if domain not in self._types:
+                labels = select({"label": column("label")}, self.catalog.states(domain))
+                (self._types[domain],) = self.catalog.engine.describe(labels, "reading states").values()
+        types = {name: self._types[domain] for name, domain in zip(predicate.variables, domains)}
+        return Predicate(portable(predicate.condition, types, "BOOLEAN", f"the predicate {factor}"))
+
+
+def _on_states(predicate: Predicate) -> Expr:
+    return applied(predicate, {name: column("label", f"s{i}") for i, name in enumerate(predicate.variables)})
+
+
+def _satisfying(catalog: Catalog, predicate: Predicate, domains: Sequence[Domain], coded: bool) -> Expr:
+    """A row for each combination of states that satisfies the predicate, with their codes if `coded`."""
+    joins = [join(catalog.states(domain), f"s{i}", []) for i, domain in enumerate(domains)]
+    codes = {f"c{i}": column("code", f"s{i}") for i in range(len(domains))} if coded else {}
+    one = {"one": literal(1)}
+    return select(one | codes, select(one), joins=joins, where=[_on_states(predicate)])
+
+
+def _run(engine: Engine, query: Expr, factor: Factor) -> pa.Table:
+    try:
+        return engine.arrow(query, str(factor))
+    except EngineError as error:
+        reason = str(error.__cause__).splitlines()[0]
+        raise InputError(f"cannot evaluate the predicate {factor}: {reason}") from None

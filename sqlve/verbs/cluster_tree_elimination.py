@@ -1,0 +1,170 @@
+"""Calibrated cluster trees."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakSet
+
+from sqlve.compiler.steps import answers
+from sqlve.compiler.steps.answers import Reading
+from sqlve.engines import Scratch, engine_for
+from sqlve.model import Model
+from sqlve.model.evidence import Evidence, Observation, observations
+from sqlve.planning.decomposition import Edge
+from sqlve.planning.messages import Messages
+from sqlve.planning.steps import Leaf, Relation
+from sqlve.questions.clustering import Clustering, checked_task
+from sqlve.questions.conflicts import explain_impossible
+from sqlve.questions.question import column_names, table_of
+from sqlve.results.table import Table, exact
+from sqlve.runtime.live_run import LiveRun
+from sqlve.runtime.problem import Order
+from sqlve.sources.binding import Binding
+from sqlve.sources.live_catalog import LiveCatalog
+
+
+@dataclass
+class _Family:
+    """What the trees that differ only in their evidence share."""
+
+    binding: Binding
+    clustering: Clustering
+    reading: Reading | None
+    run: LiveRun
+    trees: "WeakSet[ClusterTree]" = field(default_factory=WeakSet)
+
+
+class ClusterTree:
+    """A tree decomposition whose messages have been passed both ways. Make one with `calibrate`.
+
+    Its messages stay in the engine until it and the trees made from it are dropped.
+    """
+
+    def __init__(
+        self,
+        family: _Family,
+        messages: Messages,
+        known: Mapping[Observation, Leaf],
+        evidence: Evidence | None,
+    ) -> None:
+        binding, decomposition, run = family.binding, family.clustering.decomposition, family.run
+        self._family = family
+        self.clusters, self.separators = decomposition.clusters, decomposition.separators
+        observed = observations(binding.model, evidence)
+        self._observed = {found: known.get(found) or binding.observe(found) for found in observed}
+        changed = self._observed.keys() ^ known.keys()
+        self._messages = family.clustering.observing(messages, self._observed, changed)
+        sent = self._messages.sent
+        self.recomputed = {
+            edge
+            for edge, carrier in messages.carriers.items()
+            if sent[carrier] is not messages.sent.get(carrier)
+        }
+        """The messages that were computed for this tree, and not taken over from the one before."""
+        self._total = self._belief(())
+        self._kept = {*self._messages.relations(), self._total}
+        self._kept.update(relation for held in self._messages.held for relation in held)
+        family.trees.add(self)
+        self._compute([*self._messages.relations(), self._total])
+        if not run.has_rows(run.rows(self._total).query):
+            raise explain_impossible(binding, observed, range(len(binding.model.factors)))
+
+    @property
+    def total(self) -> Any:
+        """What every cluster agrees on: log Z, the best log value, the least cost, the count, or True."""
+        run, reading = self._family.run, self._family.reading
+        if reading is Reading.COUNT:
+            return exact(run.value(answers.joint(run, self._total, {}, reading)))
+        return True if reading is None else run.value(run.rows(self._total).query)
+
+    @property
+    def messages(self) -> Mapping[Edge, Table]:
+        """The message from each cluster to each neighbor, on their separator. Probabilities sum to one."""
+        return _MessageTables(self)
+
+    def belief(self, variables: Iterable[str]) -> Table:
+        """The answer on any variables that one cluster holds. No message is computed again."""
+        names = self._family.binding.model.names(variables)
+        return self._table(self._belief(names), names)
+
+    def with_evidence(self, evidence: Evidence | None) -> "ClusterTree":
+        """The tree under this evidence instead. Only the messages that the change reaches are redone."""
+        return ClusterTree(self._family, self._messages, self._observed, evidence)
+
+    def _belief(self, names: Sequence[str]) -> Relation:
+        return self._family.clustering.belief(self._messages, names)
+
+    def _compute(self, targets: Sequence[Relation]) -> None:
+        run = self._family.run
+        run.engine.refuse_transaction()
+        run.retain({relation for tree in self._family.trees for relation in tree._kept})
+        run.compute(targets)
+
+    def _table(self, relation: Relation, names: Sequence[str]) -> Table:
+        family, run = self._family, self._family.run
+        variables = family.binding.model.positions(names)
+        for variable in set(variables) - relation.scope:  # a message is constant along these
+            relation = run.network.step(
+                family.clustering.task.op, (relation, run.network.states_of(variable))
+            )
+        self._compute([relation])
+        columns = dict(zip(variables, column_names(names, family.reading).values()))
+        return table_of(run, answers.joint(run, relation, columns, family.reading), names, family.reading)
+
+    def __repr__(self) -> str:
+        width = self._family.clustering.decomposition.width
+        return f"<ClusterTree of {len(self.clusters)} clusters and width {width}>"
+
+
+class _MessageTables(Mapping[Edge, Table]):
+    def __init__(self, tree: ClusterTree) -> None:
+        self.tree, messages = tree, tree._messages
+        carried = {edge: messages.sent[carrier].relation for edge, carrier in messages.carriers.items()}
+        self.relations = {edge: relation for edge, relation in carried.items() if relation is not None}
+
+    def __getitem__(self, edge: Edge) -> Table:
+        relation, (source, target) = self.relations[edge], edge
+        shared = self.tree.clusters[source] & self.tree.clusters[target]
+        return self.tree._table(relation, sorted(shared, key=self.tree._family.binding.index.__getitem__))
+
+    def __iter__(self) -> Iterator[Edge]:
+        return iter(self.relations)
+
+    def __len__(self) -> int:
+        return len(self.relations)
+
+
+def calibrate(
+    model: Model,
+    task: str = "probability",
+    max_separator: int | None = None,
+    *,
+    variables: Iterable[str] | None = None,
+    evidence: Evidence | None = None,
+    engine: Any = None,
+    order: Order = "auto",
+) -> ClusterTree:
+    """Pass messages both ways along a join tree, or along the decomposition given as `order`.
+
+    `task` is `probability`, `max`, `map` (over `variables`), `cost`, `count` or `consistency`.
+    Clusters that share more than `max_separator` variables are merged.
+
+    >>> tree = calibrate(rain, "probability").with_evidence({"wet": "yes"})
+    >>> tree.belief(["rain"])
+    rain  probability
+    yes      0.692308
+    no       0.307692
+    """
+    chosen, reading = checked_task(model, task, variables)
+    scratch = Scratch(engine_for(engine))
+    with ExitStack() as on_failure:
+        # A belief reads the factors again, perhaps after the user's tables have changed.
+        catalog = LiveCatalog(on_failure.enter_context(scratch), model.factors, copies_all=True)
+        binding = Binding(model, scratch, catalog)
+        clustering = Clustering(binding, chosen, order, max_separator)
+        run = LiveRun(binding.catalog, clustering.layout(), clustering.arithmetic)
+        tree = ClusterTree(_Family(binding, clustering, reading, run), clustering.unsent, {}, evidence)
+        scratch.unpin()
+        on_failure.pop_all()
+    return tree
