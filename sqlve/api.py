@@ -24,23 +24,18 @@ from sqlve.results.table import Table
 from sqlve.scoring.score import Scores, score
 from sqlve.storage.checking import check
 from sqlve.storage.models import read, write
+from sqlve.verbs.be_bel import log_partition, query
+from sqlve.verbs.be_cpe import probability
+from sqlve.verbs.be_map import marginal_map
+from sqlve.verbs.be_mpe import mpe
+from sqlve.verbs.be_opt import maximize, minimize
+from sqlve.verbs.bucket_elimination import eliminate
 from sqlve.verbs.cluster_tree_elimination import ClusterTree, calibrate
-from sqlve.verbs.registry import (
-    best,
-    count,
-    counts,
-    eliminate,
-    log_partition,
-    marginal_map,
-    marginals,
-    maximize,
-    minimize,
-    mpe,
-    probability,
-    query,
-    sample,
-    solutions,
-)
+from sqlve.verbs.cte_bel import marginals
+from sqlve.verbs.cte_cons import solutions
+from sqlve.verbs.cte_count import count, counts
+from sqlve.verbs.exact_sampling import sample
+from sqlve.verbs.k_best import best
 
 __all__ = [
     "ClusterTree",

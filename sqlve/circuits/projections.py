@@ -238,3 +238,11 @@ class _Layers:
 
 def _exp(term: Expr, top: Expr) -> Expr:
     return fill("EXP(:term - :top)", term=term, top=top)
+
+
+def probability_column(variable: int, code: int) -> str:
+    return f"p{variable}_{code}"
+
+
+def completion_column(variable: int) -> str:
+    return f"x{variable}"

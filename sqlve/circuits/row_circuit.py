@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlve.circuits.batch import Batch
 from sqlve.circuits.gates import Circuit, Gate, reached
-from sqlve.circuits.projections import LOG_ZERO, Stack
+from sqlve.circuits.projections import LOG_ZERO, Stack, completion_column, probability_column
 from sqlve.circuits.row_tree import RowPrices, row_tree
 from sqlve.circuits.stored_constants import hold
 from sqlve.circuits.unroll import Maxima, Overgrown, Sums
@@ -16,7 +16,6 @@ from sqlve.planning.passes import Downward
 from sqlve.planning.steps import Leaf, Op, Relation
 from sqlve.planning.trees import order_of
 from sqlve.runtime.problem import Problem, Task, ordered
-from sqlve.scoring.outputs import completion_column, probability_column
 
 MOST_STATES = 4096
 

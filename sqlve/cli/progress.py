@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from sqlve.engines import Engine
-from sqlve.results.table import shown
+from sqlve.results.text import shown
 
 QUIET_SECONDS = 2.0
 REDRAW_SECONDS = 0.25

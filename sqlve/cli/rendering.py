@@ -12,7 +12,9 @@ from sqlve.model import Model
 from sqlve.model.labels import state_text
 from sqlve.planning.decomposition import Decomposition
 from sqlve.questions.decode import MostProbable, Optimum
-from sqlve.results.table import ByState, Table, aligned, shown
+from sqlve.results.by_state import ByState
+from sqlve.results.table import Table
+from sqlve.results.text import aligned, shown
 from sqlve.verbs.cluster_tree_elimination import ClusterTree
 
 BAR_WIDTH = 24

@@ -13,12 +13,14 @@ from sqlve.errors import InputError, listing
 from sqlve.explaining.plan import Plan
 from sqlve.model import Model
 from sqlve.model.arguments import as_flag, as_text
-from sqlve.model.evidence import Evidence
-from sqlve.questions.ask import plan
-from sqlve.questions.question import Marginals
+from sqlve.model.evidence import Evidence, observations
+from sqlve.questions.ask import solve
+from sqlve.questions.question import Question
 from sqlve.runtime.live_run import Timing
 from sqlve.runtime.problem import Order
 from sqlve.scoring.score import Scoring, score
+from sqlve.sources.binding import Binding
+from sqlve.verbs.cte_bel import Marginals
 from sqlve.verbs.registry import QUESTIONS
 
 
@@ -77,3 +79,14 @@ class ScorePlan(Plan):
 
     def _answer(self, script: Script) -> Expr:
         return self._scoring.exported(script)
+
+
+def plan(
+    title: str, question: Question, evidence: Evidence | None, engine: Any, order: Order, analyze: bool
+) -> Plan:
+    observed = observations(question.model, evidence)
+    with Scratch(engine_for(engine)) as scratch:
+        problems = question.pose(Binding(question.model, scratch), observed, order)
+        timings = solve(question, problems, stepwise=True)[1] if analyze else []
+    given = f" given {', '.join(map(str, observed[:12]))}{', ...' * (len(observed) > 12)}" if observed else ""
+    return Plan(title + given, question, problems, timings)

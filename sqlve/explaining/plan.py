@@ -18,7 +18,7 @@ from sqlve.model.arguments import as_names, as_text
 from sqlve.planning.forecast import Forecast, forecast
 from sqlve.planning.steps import Leaf, Relation, Scope, Step, postorder, steps_of
 from sqlve.questions.question import Question
-from sqlve.results.table import shown
+from sqlve.results.text import shown
 from sqlve.runtime.live_run import Timing
 from sqlve.runtime.problem import Problem
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlve.errors import InputError
 from sqlve.formats.files import PathLike, as_path, naming, replacing
-from sqlve.results.table import shown
+from sqlve.results.text import shown
 
 Point = tuple[float, float]
 

@@ -17,7 +17,7 @@ from sqlve.plot.layers import MARGIN, Layers, layers
 from sqlve.questions.decompositions import join_tree
 from sqlve.runtime.problem import Order
 from sqlve.verbs.cluster_tree_elimination import ClusterTree
-from sqlve.verbs.registry import marginals
+from sqlve.verbs.cte_bel import marginals
 
 MOST_BOXES, MOST_STATES, MOST_STEPS, MOST_NAMES = 250, 8, 60, 8
 LINE, CHARACTER, TOP = 14, 6.6, 40

@@ -7,7 +7,6 @@ from typing import Any
 
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import SqlveError, TooLarge
-from sqlve.explaining.plan import Plan
 from sqlve.model import Model
 from sqlve.model.evidence import Evidence, observations
 from sqlve.questions.conflicts import explain_impossible
@@ -25,7 +24,7 @@ def ask(question: Question, evidence: Evidence | None, engine: Any, order: Order
     model, observed, engine = question.model, observations(question.model, evidence), engine_for(engine)
     with Scratch(engine) as scratch, _collector_slowed(model):
         try:
-            return _solve(question, question.pose(Binding(model, scratch), observed, order))[0]
+            return solve(question, question.pose(Binding(model, scratch), observed, order))[0]
         except SqlveError:
             if not scratch.has_lost_snapshot:
                 raise
@@ -34,18 +33,7 @@ def ask(question: Question, evidence: Evidence | None, engine: Any, order: Order
         binding = Binding(model, scratch, LiveCatalog(scratch, model.factors, copies_all=True))
         problems = question.pose(binding, observed, order)
         scratch.unpin()
-        return _solve(question, problems)[0]
-
-
-def plan(
-    title: str, question: Question, evidence: Evidence | None, engine: Any, order: Order, analyze: bool
-) -> Plan:
-    observed = observations(question.model, evidence)
-    with Scratch(engine_for(engine)) as scratch:
-        problems = question.pose(Binding(question.model, scratch), observed, order)
-        timings = _solve(question, problems, stepwise=True)[1] if analyze else []
-    given = f" given {', '.join(map(str, observed[:12]))}{', ...' * (len(observed) > 12)}" if observed else ""
-    return Plan(title + given, question, problems, timings)
+        return solve(question, problems)[0]
 
 
 @contextmanager
@@ -62,7 +50,7 @@ def _collector_slowed(model: Model) -> Iterator[None]:
             gc.set_threshold(*before)
 
 
-def _solve(
+def solve(
     question: Question, problems: Sequence[Problem], stepwise: bool = False
 ) -> tuple[Any, list[Timing]]:
     try:

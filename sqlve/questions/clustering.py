@@ -16,8 +16,9 @@ from sqlve.planning.decomposition import Decomposition
 from sqlve.planning.messages import Messages, with_relays
 from sqlve.planning.network import unit
 from sqlve.planning.steps import Leaf, Op, Relation, Step
+from sqlve.questions.beliefs import Beliefs
 from sqlve.questions.decompositions import along_order
-from sqlve.questions.question import Beliefs, Solved, need_costs, need_weights
+from sqlve.questions.question import Solved, need_costs, need_weights
 from sqlve.runtime.problem import Order, Problem, Task, guarded, ordered, simplified
 from sqlve.sources.binding import Binding
 

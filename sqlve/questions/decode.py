@@ -1,9 +1,8 @@
 """The questions that decode one best assignment."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlve.compiler.algebra.semirings import Weights
 from sqlve.compiler.sql.syntax import Expr, cast, column, columns, fill, literal, select
 from sqlve.compiler.steps import answers
 from sqlve.compiler.steps.answers import Reading
@@ -12,8 +11,8 @@ from sqlve.model import Model, State
 from sqlve.model.labels import state_text
 from sqlve.model.rows import Number
 from sqlve.planning.passes import decode
-from sqlve.planning.steps import Op, Pick, Relation
-from sqlve.questions.question import Question, Solved, need_costs, need_weights
+from sqlve.planning.steps import Pick, Relation
+from sqlve.questions.question import Question, Solved
 from sqlve.runtime.live_run import LiveRun
 from sqlve.runtime.problem import Task
 from sqlve.sources.binding import Binding
@@ -105,36 +104,3 @@ def require_assignment(run: Run, root: Relation, model: Model, task: Task) -> No
             where=[fill(":v < :bound", v=column(run.layout.value), bound=literal(model.upper_bound))],
         )
     run.require_rows(rows)
-
-
-class Mpe(Decoding):
-    reading = Reading.LOG_VALUE
-
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        need_weights(model)
-        self.variables, self.task = tuple(model.variables), Task(Op.MAX, Weights(), passes=1.5)
-
-
-class MarginalMap(Decoding):
-    reading = Reading.LOG_VALUE
-
-    def __init__(self, model: Model, variables: Iterable[str]) -> None:
-        super().__init__(model)
-        need_weights(model)
-        self.variables = model.names(variables)
-        self.task = Task(Op.MAX, Weights(), outer=self.variables, needed=self.variables)
-
-
-class Minimize(Decoding):
-    reading, op = Reading.COST, Op.MIN
-
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        need_costs(model)
-        self.variables = tuple(model.variables)
-        self.task = Task(self.op, None, honours_bound=self.op is Op.MIN, passes=1.5)
-
-
-class Maximize(Minimize):
-    op = Op.MAX

@@ -6,25 +6,24 @@ from math import log
 
 from sqlglot import exp
 
-from sqlve.compiler.algebra.semirings import Weights
-from sqlve.compiler.sql.syntax import Expr, column, fill, literal, select
+from sqlve.compiler.sql.syntax import Expr, select
 from sqlve.compiler.steps import answers
 from sqlve.compiler.steps.answers import Reading
 from sqlve.compiler.steps.lowering import state_order
 from sqlve.compiler.steps.run import Run
-from sqlve.compiler.walk.extend_assignments import FEW_ROWS, Enumerate, Rank
+from sqlve.compiler.walk.extend_assignments import FEW_ROWS, Enumerate
 from sqlve.compiler.walk.recursive_walk import Strides
 from sqlve.compiler.walk.walker import walk
 from sqlve.errors import InputError, TooLarge
 from sqlve.model import Model
-from sqlve.model.arguments import as_whole_number
 from sqlve.planning.blocks import blocks, strides
 from sqlve.planning.costs import Tuning
-from sqlve.planning.steps import Op, Relation, Step
+from sqlve.planning.steps import Relation, Step
 from sqlve.questions.decode import require_assignment
 from sqlve.questions.question import Solved, TableQuestion
 from sqlve.runtime.live_run import LiveRun
-from sqlve.runtime.problem import Task
+from sqlve.verbs.cte_cons import Solutions
+from sqlve.verbs.k_best import Best
 
 SORTED_VARIABLES = 256  # rows that tie on so many come in the order of their keys, which is quicker
 STRIDING_ROWS = 4096  # more assignments make a statement's own cost small, and a trail's large
@@ -98,32 +97,3 @@ def listed_variables(model: Model) -> tuple[str, ...]:
     if model.over == ():
         raise InputError("the model ranges over no variables, so its rows have no columns; use count")
     return model.over or tuple(model.variables)
-
-
-class Solutions(Walking):
-    def __init__(self, model: Model, limit: int | None = None) -> None:
-        super().__init__(model)
-        self.variables = listed_variables(model)
-        # The sum tells how many rows to expect.
-        self.task = Task(Op.SUM, Weights(), weighted=False).projected(model.over)
-        self.policy = Enumerate(None if limit is None else as_whole_number(limit, "limit"))
-
-
-class Best(Walking):
-    def __init__(self, model: Model, k: int) -> None:
-        super().__init__(model)
-        self.variables, self.policy = tuple(model.variables), Rank(as_whole_number(k, "k"))
-        self.reading = Reading.COST if model.has_costs else Reading.LOG_VALUE
-        self.task = Task(Op.MIN, None, honours_bound=True) if model.has_costs else Task(Op.MAX, Weights())
-
-    def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
-        assert self.reading is not None
-        best = answers.scalar(run.rows(root), run.layout, literal(None))
-        value = fill(":best + t.regret" if self.model.has_costs else ":best - t.regret", best=best)
-        query.append("expressions", exp.alias_(value, self.reading.value))
-        query.set("order", exp.Order(expressions=[run.numbers.rank(column("regret", "t")), *by_state]))
-        if self.model.upper_bound is not None:
-            query.set(
-                "where", exp.Where(this=fill(":v < :bound", v=value, bound=literal(self.model.upper_bound)))
-            )
-        return query

@@ -2,26 +2,20 @@
 
 import html
 import tempfile
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 
-from sqlve.compiler.sql.syntax import Expr, Name, cast, column, columns, equal, literal, select
+from sqlve.compiler.sql.syntax import Expr, Name, cast, column, columns, select
 from sqlve.compiler.tables import csv_files
 from sqlve.engines import Scratch, engine_for
-from sqlve.errors import InputError, unknown
 from sqlve.formats.files import PathLike, as_path, naming, replacing
-from sqlve.model import State
 from sqlve.model.arguments import as_flag, as_text, as_whole_number
-from sqlve.model.labels import LabelType, plain, positions, state_text
-from sqlve.model.variable import no_such_state
+from sqlve.results.text import aligned, shown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -188,114 +182,6 @@ def _cells(names: list[str], rows: list[dict[str, Any]]) -> list[list[str]]:
     return [list(map(shown, row)) for row in (names, *(row.values() for row in rows))]
 
 
-def aligned(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> list[str]:
-    """Columns padded to one width as a terminal draws them, the numeric ones on the left."""
-    widths = [max(map(_width, cells)) for cells in zip(*rows)]
-
-    def padded(cell: str, width: int, right: bool) -> str:
-        space = " " * (width - _width(cell))
-        return space + cell if right else cell + space
-
-    return ["  ".join(map(padded, row, widths, numeric)).rstrip() for row in rows]
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
-
-
-def shown(cell: Any) -> str:
-    """A cell for a person. Control characters are spelled out, so that a label cannot drive a terminal."""
-    if isinstance(cell, int | float) and not isinstance(cell, bool):
-        return f"{cell:.6g}" if isinstance(cell, float) else str(Decimal(cell))  # which prints any length
-    text = "" if cell is None else str(cell)
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def exact(count: int | str | Decimal) -> int:
     """By way of Decimal, which has no limit on the digits that it parses."""
     return count if isinstance(count, int) else int(Decimal(count))
-
-
-class ByState(Table):
-    """A table of `variable`, `state` and a value. `table[name][state]` gives a value."""
-
-    FETCHED_AT_ONCE = 1_000_000
-
-    def index_by(self, states: Mapping[str, tuple[State, ...] | LabelType]) -> "ByState":
-        """`states` has each variable's states, or their type if they are only in the engine."""
-        self._states = states
-        self._cache: dict[str, dict[str, Any]] = {}
-        return self
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._states
-
-    def __getitem__(self, name: str) -> Mapping[State, Any]:
-        if name not in self._states:
-            raise unknown("variable", name, self._states, "the answer")
-        if len(self) > self.FETCHED_AT_ONCE:
-            return _InEngine(self, name)
-        if not self._cache:
-            table = self.to_arrow()
-            for variable, state, value in zip(*(found.to_pylist() for found in table.columns)):
-                self._cache.setdefault(variable, {})[state] = value
-        return self._typed(name, self._cache[name])
-
-    def _typed(self, name: str, by_text: Mapping[str, Any]) -> "_States":
-        states = self._states[name]
-        if isinstance(states, LabelType):
-            pairs = [(states.read(text), value) for text, value in by_text.items()]
-        elif all(state_text(state) in by_text for state in states):
-            pairs = [(state, by_text[state_text(state)]) for state in states]
-        else:  # the engine spells them in its own way
-            codes = positions(states, map(LabelType.of(states).read, by_text))
-            pairs = [(states[code], value) for code, value in zip(codes, by_text.values())]
-        return _States(name, {state: exact(value) if self._counts else value for state, value in pairs})
-
-    def _where(self, name: str, state: State = None) -> "_States":
-        where = [equal(column("variable"), literal(name))]
-        where += [] if state is None else [equal(column("state"), literal(state_text(state)))]
-        rows = self.engine.run(select({}, self._query, where=where), "reading the answer")
-        return self._typed(name, {text: value for _, text, value in rows})
-
-
-class _NoSuchState(InputError, KeyError):
-    __str__ = Exception.__str__
-
-
-class _States(dict[State, Any]):
-    def __init__(self, name: str, values: Mapping[State, Any]) -> None:
-        super().__init__(values)
-        self.name = name
-
-    def __missing__(self, state: State) -> Any:
-        states = list(self)
-        with suppress(InputError):
-            if (code := positions(states, [plain(state)])[0]) >= 0:
-                return self[states[code]]
-        raise _NoSuchState(str(no_such_state(self.name, state, self)))
-
-
-class _InEngine(Mapping[State, Any]):
-    """One variable of a large answer. Looking up a state fetches that state alone."""
-
-    def __init__(self, table: ByState, name: str) -> None:
-        self.table, self.name = table, name
-
-    @cached_property
-    def _all(self) -> _States:
-        return self.table._where(self.name)
-
-    def __getitem__(self, state: State) -> Any:
-        with suppress(KeyError):  # the engine may spell the state in another way
-            if "_all" not in vars(self):
-                return self.table._where(self.name, state)[state]
-        return self._all[state]
-
-    def __iter__(self) -> Iterator[State]:
-        return iter(self._all)
-
-    def __len__(self) -> int:
-        return len(self._all)

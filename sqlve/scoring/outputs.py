@@ -6,6 +6,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from sqlve.circuits.projections import completion_column, probability_column
 from sqlve.compiler.algebra.numbers import TIE
 from sqlve.compiler.sql.syntax import (
     FENCED,
@@ -23,14 +24,6 @@ from sqlve.model import State
 from sqlve.model.labels import state_text
 
 STATUSES = ("ok", "impossible", "unknown_state")
-
-
-def probability_column(variable: int, code: int) -> str:
-    return f"p{variable}_{code}"
-
-
-def completion_column(variable: int) -> str:
-    return f"x{variable}"
 
 
 @dataclass(frozen=True)

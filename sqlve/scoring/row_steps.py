@@ -9,7 +9,7 @@ from dataclasses import replace
 from math import ceil
 
 from sqlve.circuits.batch import Batch
-from sqlve.circuits.projections import code_column
+from sqlve.circuits.projections import code_column, completion_column, probability_column
 from sqlve.compiler.algebra.semirings import Arithmetic, Weights
 from sqlve.compiler.export.script import Script, ScriptRun
 from sqlve.compiler.sql.syntax import (
@@ -36,7 +36,6 @@ from sqlve.planning.passes import Downward
 from sqlve.planning.steps import Leaf, Op, Relation, postorder, steps_of
 from sqlve.runtime.live_run import LiveRun
 from sqlve.runtime.problem import Problem, Task, ordered, pose
-from sqlve.scoring.outputs import completion_column, probability_column
 from sqlve.scoring.patterns import Patterns, is_gap
 from sqlve.sources.live_catalog import LiveCatalog
 

@@ -24,7 +24,8 @@ from sqlve.model.labels import plain
 from sqlve.model.model import check_model
 from sqlve.planning.steps import Op
 from sqlve.questions.question import need_weights
-from sqlve.results.table import Table, shown
+from sqlve.results.table import Table
+from sqlve.results.text import shown
 from sqlve.runtime.problem import Order, Problem, Task
 from sqlve.scoring import patterns, row_steps
 from sqlve.scoring.outputs import STATUSES, Outputs

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from secrets import randbits
+from typing import Any, cast
 
 from sqlglot import exp
 
@@ -14,13 +15,15 @@ from sqlve.compiler.steps.run import Run
 from sqlve.compiler.walk.extend_assignments import Draw
 from sqlve.model import Model
 from sqlve.model.arguments import as_whole_number
-from sqlve.model.evidence import Observation
+from sqlve.model.evidence import Evidence, Observation
 from sqlve.planning.blocks import ancestral_blocks, detach_descendants
 from sqlve.planning.orders.heuristics import Restarts
 from sqlve.planning.simplify import prune_barren
 from sqlve.planning.sparse import add_semi_joins
 from sqlve.planning.steps import Leaf, Op, Relation, Step, postorder, steps_of
+from sqlve.questions.ask import ask
 from sqlve.questions.walk import Walking, listed_variables
+from sqlve.results.table import Table
 from sqlve.runtime.live_run import LiveRun
 from sqlve.runtime.problem import Order, Problem, Task, guarded, is_auto, ordered, simplified
 from sqlve.sources.binding import Binding
@@ -83,3 +86,20 @@ class Sample(Walking):
             return query
         query.set("order", exp.Order(expressions=by_draw))
         return query
+
+
+def sample(
+    model: Model,
+    n: int,
+    seed: int | None = None,
+    evidence: Evidence | None = None,
+    *,
+    engine: Any = None,
+    order: Order = "auto",
+) -> Table:
+    """Exact, independent draws given the evidence. Without weights they are uniform over the solutions.
+
+    >>> len(sample(rain, 1000, seed=1))
+    1000
+    """
+    return cast(Table, ask(Sample(model, n, seed), evidence, engine, order))

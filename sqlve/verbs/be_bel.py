@@ -1,0 +1,87 @@
+"""BE-bel: bucket elimination for beliefs, a sum of products."""
+
+from collections.abc import Iterable, Sequence
+from math import inf
+from typing import Any, cast
+
+from sqlve.compiler.algebra.semirings import Weights
+from sqlve.compiler.sql.syntax import Expr, literal, select
+from sqlve.compiler.steps import answers
+from sqlve.compiler.steps.answers import Reading
+from sqlve.model import Model
+from sqlve.model.evidence import Evidence
+from sqlve.planning.steps import Op
+from sqlve.questions.ask import ask
+from sqlve.questions.question import Question, Solved, TableQuestion, need_weights
+from sqlve.results.table import Table
+from sqlve.runtime.live_run import Empty, LiveRun
+from sqlve.runtime.problem import Order, Task
+from sqlve.sources.binding import Binding
+
+
+class Query(TableQuestion):
+    reading: Reading | None = Reading.PROBABILITY
+
+    def __init__(self, model: Model, variables: Iterable[str]) -> None:
+        super().__init__(model)
+        need_weights(model)
+        self.variables = model.names(variables)
+        self.task = Task(Op.SUM, Weights(), keep=self.variables, needed=self.variables)
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        ((run, root),) = problems
+        run.compute([root])
+        if not isinstance(run, LiveRun):
+            run.require(root)
+        return answers.joint(run, root, self.columns(run), self.reading)
+
+    def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Table:
+        """The answer's size tells whether any assignment is left, which saves a statement."""
+        if not len(table := super().result(run, problems, binding)):
+            raise Empty
+        return table
+
+
+class LogPartition(Question):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        need_weights(model)
+        self.task = Task(Op.SUM, Weights(), needed=()).projected(model.over)
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        return select({"log_partition": log_total(problems[0])})
+
+
+def log_total(solved: Solved) -> Expr:
+    run, root = solved
+    run.compute([root])
+    return answers.scalar(run.rows(root), run.layout, literal(-inf))
+
+
+def query(
+    model: Model,
+    variables: Iterable[str],
+    evidence: Evidence | None = None,
+    *,
+    engine: Any = None,
+    order: Order = "auto",
+) -> Table:
+    """The joint posterior of some variables. Rows of probability zero are left out.
+
+    >>> query(rain, ["rain"], evidence={"wet": "yes"})
+    rain  probability
+    yes      0.692308
+    no       0.307692
+    """
+    return cast(Table, ask(Query(model, variables), evidence, engine, order))
+
+
+def log_partition(
+    model: Model, evidence: Evidence | None = None, *, engine: Any = None, order: Order = "auto"
+) -> float:
+    """The natural logarithm of the total weight that agrees with the evidence; `-inf` for none.
+
+    >>> round(log_partition(rain, evidence={"wet": "yes"}), 6)
+    -1.347074
+    """
+    return cast(float, ask(LogPartition(model), evidence, engine, order))

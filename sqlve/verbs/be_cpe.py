@@ -1,0 +1,75 @@
+"""BE-cpe: the probability of a condition, whose clauses join the buckets."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from sqlve.compiler.algebra.semirings import Weights
+from sqlve.compiler.sql.syntax import Expr, fill, select
+from sqlve.errors import InputError
+from sqlve.model import Factor, Kind, Model
+from sqlve.model.arguments import as_flag
+from sqlve.model.evidence import Evidence, Observation, observations
+from sqlve.planning.decomposition import Decomposition
+from sqlve.planning.steps import Op
+from sqlve.questions.ask import ask
+from sqlve.questions.question import Question, Solved, need_weights
+from sqlve.runtime.problem import Order, Problem, Task, pose
+from sqlve.sources.binding import Binding
+from sqlve.verbs.be_bel import log_total
+
+
+class Probability(Question):
+    """The ratio of two partition functions. Each has its own plan, since the event's unit clauses slice."""
+
+    def __init__(self, model: Model, event: Any, log: bool = False) -> None:
+        super().__init__(model)
+        need_weights(model)
+        self.task, self.log = Task(Op.SUM, Weights(), needed=()), as_flag(log, "log")
+        self.network = model
+        self.observed: list[Observation] = []
+        if hasattr(event, "items"):
+            self.observed = observations(model, event)
+            return
+        if isinstance(event, Model):
+            event = event.factors
+        parts = event if isinstance(event, list | tuple) else [event]
+        constraints = [Factor.where(part) if isinstance(part, str) else part for part in parts]
+        for factor in constraints:
+            if not isinstance(factor, Factor) or factor.kind in (Kind.WEIGHTS, Kind.COSTS):
+                raise InputError(
+                    f"an event is evidence, a SQL predicate or a list of constraints, not {factor!r}"
+                )
+            model.names(factor.scope)
+        self.model = Model([*model.factors, *constraints], model.closed_domains)
+
+    def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:
+        if isinstance(order, Decomposition):  # it is a decomposition of the model without the event
+            order.check_covers(self.network)
+            order = order.elimination_order(())
+        both = pose(binding, self.task, [*evidence, *self.observed], order)
+        return [both, pose(binding, self.task, evidence, order, self.given)]
+
+    def answer(self, problems: Sequence[Solved]) -> Expr:
+        (both, given), (run, root) = map(log_total, problems), problems[1]
+        run.require(root)
+        ratio = fill(":both - :given", both=both, given=given)
+        if not any(observation.likelihoods for observation in self.observed):
+            ratio = fill("LEAST(:ratio, 0)", ratio=ratio)  # rounding could put a sure event above one
+        return select({"probability": ratio if self.log else fill("EXP(:ratio)", ratio=ratio)})
+
+
+def probability(
+    model: Model,
+    event: Any,
+    log: bool = False,
+    evidence: Evidence | None = None,
+    *,
+    engine: Any = None,
+    order: Order = "auto",
+) -> float:
+    """The probability of an event: evidence, a SQL predicate, or a list of constraints.
+
+    >>> round(probability(rain, "rain = wet"), 9)
+    0.9
+    """
+    return cast(float, ask(Probability(model, event, log), evidence, engine, order))
