@@ -52,9 +52,9 @@ class Batch:
         """No state is ruled out, as a row may have any."""
         return simplified(self.binding, task, self.evidence, propagate=False)[0]
 
-    def coded(self, rows: Expr, carried: Columns, catalog: Catalog, for_lanes: bool = True) -> Expr:
+    def coded(self, rows: Expr, carried: Columns, catalog: Catalog, for_circuit: bool = True) -> Expr:
         """The `carried` cells, a code for each observed variable, and `known`, which is negative if a
-        label is not a state. Unless `for_lanes`, a variable whose states stay in the engine has its label.
+        label is not a state. Unless `for_circuit`, a variable whose states stay in the engine has its label.
         """
         cells, joins, signs = dict(carried), [], []
         for variable, labels in self.observed.items():
@@ -67,7 +67,7 @@ class Batch:
             if domain.columns:
                 value = labels.read_as(kind)
                 listed = catalog.states(domain)
-                if not (for_lanes and catalog.coded(domain)):
+                if not (for_circuit and catalog.coded(domain)):
                     cells[name], name = column("label", alias), f"known{variable}"
                     found = fill("CASE WHEN :label IS NOT NULL THEN 0 END", label=column("label", alias))
             else:

@@ -7,7 +7,7 @@ from sqlve.circuits.batch import Batch
 from sqlve.circuits.gates import Circuit, Gate, reached
 from sqlve.circuits.projections import LOG_ZERO, Stack, completion_column, probability_column
 from sqlve.circuits.row_tree import RowPrices, row_tree
-from sqlve.circuits.stored_constants import hold
+from sqlve.circuits.stored_constants import as_constants
 from sqlve.circuits.unroll import Maxima, Overgrown, Sums
 from sqlve.compiler.algebra.semirings import Weights
 from sqlve.compiler.sql.syntax import Expr, column, columns, fill, literal, select
@@ -33,7 +33,7 @@ def pose(batch: Batch, task: Task, prices: RowPrices) -> tuple[Problem, dict[Lea
         if not batch.live or not prices.most_gates:
             raise Overgrown
         at_hand = [leaf for leaf in network.leaves if not (leaf.in_place or leaf.is_filter)]
-        network.leaves = at_hand + hold(stored, network, batch.binding)
+        network.leaves = at_hand + as_constants(stored, network, batch.binding)
     observed = {network.states_of(variable): variable for variable in batch.observed}
     for leaf, variable in observed.items():
         leaf.origin = f"the column of {network.names[variable]}"
@@ -54,7 +54,7 @@ def _domains(network: Network) -> set[Domain]:
     return {network.domains[variable] for leaf in network.leaves for variable in leaf.scope}
 
 
-class Lanes:
+class RowCircuit:
     """One circuit for the posteriors of `targets`, the row's probability and its best completion."""
 
     def __init__(self, batch: Batch, targets: Sequence[int], completed: Sequence[int], prices: RowPrices):

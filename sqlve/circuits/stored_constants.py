@@ -16,7 +16,7 @@ from sqlve.sources.binding import Binding
 MOST_CELLS = 900  # a row of PostgreSQL holds about 1,000 doubles
 
 
-def hold(leaves: list[Leaf], network: Network, binding: Binding) -> list[Leaf]:
+def as_constants(leaves: list[Leaf], network: Network, binding: Binding) -> list[Leaf]:
     """The weights stay in the engine. The planner learns which cells are not zero, and about how large."""
     if any(network.cells(leaf.scope) > MOST_CELLS for leaf in leaves):
         raise Overgrown

@@ -57,7 +57,7 @@ def on_main_thread() -> bool:
 
 
 @contextmanager
-def held() -> Iterator[None]:
+def deferred() -> Iterator[None]:
     """What a signal's handler raises waits for `deliver`, or for the end of the outermost block."""
     if _holder.is_holding or not on_main_thread():
         yield

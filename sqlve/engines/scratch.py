@@ -53,7 +53,7 @@ class Scratch:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        with interrupts.held():
+        with interrupts.deferred():
             self.close()
         if error is None or isinstance(error, SqlveError):  # a change may be the error's real cause
             for check in self.last_checks:
@@ -108,7 +108,7 @@ class Scratch:
     def start(self, query: Expr, step: str, into: Expr | None) -> Filling:
         """Begin to fill a new table, or to add to one, in another session."""
         name = self._new_name() if into is None else into.name
-        with interrupts.held():
+        with interrupts.deferred():
             future = self.engine.start(name, query, step, is_new=into is None)
             self._started.add(future)
         return Filling(self.engine.driver.scratch_table(name), query, step, future)
@@ -117,7 +117,7 @@ class Scratch:
         """Wait for any of the statements that were put aside, and count its rows."""
         sessions, by_future = self.engine.driver.sessions, {filling.future: filling for filling in fillings}
         assert sessions is not None
-        with interrupts.held():
+        with interrupts.deferred():
             ended = by_future[sessions.first_to_end(by_future)]
             self._started.remove(ended.future)
             rows = self.engine.finish(ended.future, ended.query, ended.step)
@@ -145,7 +145,7 @@ class Scratch:
 
 def _cancel(engine: Engine, futures: Collection[Future[int]]) -> None:
     if futures and engine.driver.sessions:
-        with interrupts.held():
+        with interrupts.deferred():
             engine.driver.sessions.cancel(futures)
 
 

@@ -31,7 +31,7 @@ class Turns:
 
     @contextmanager
     def taken(self) -> Iterator[None]:
-        with interrupts.held():
+        with interrupts.deferred():
             while not self._acquire(timeout=0.05):
                 interrupts.deliver()
                 time.sleep(0.002)
@@ -51,13 +51,13 @@ class Turns:
 
     def tidy(self) -> None:
         """If the connection is busy, this is left to the end of that turn."""
-        with interrupts.held():
+        with interrupts.deferred():
             if self._process == os.getpid() and self._acquire(timeout=0):
                 self._tidy_and_release()
 
     def close(self) -> None:
         if self._process == os.getpid():
-            with interrupts.held():
+            with interrupts.deferred():
                 self.pins.clear()
                 self._end_spent_snapshot()
                 names, self.tables = list(self.tables), set()

@@ -27,7 +27,7 @@ class Worker:
     def call(self, job: Callable[[], T]) -> T:
         if self._stopped or not interrupts.on_main_thread():
             return job()
-        with interrupts.held():
+        with interrupts.deferred():
             return self._hand_over(job)
 
     def _hand_over(self, job: Callable[[], T]) -> T:

@@ -41,18 +41,18 @@ class Expectation:
         self.batch = replace(batch, rows=self.scratch.sizes[self.table.name], live=False)
         # The pass down needs every message, so none could be replaced by a look-up.
         self._prices = replace(row_prices(self.engine, self.batch), look_up_columns=0)
-        self._lanes: tuple[Problem, dict[Leaf, int]] | None = None
-        self._keyed: tuple[row_steps.Keyed, Patterns] | None = None
+        self._circuit: tuple[Problem, dict[Leaf, int]] | None = None
+        self._keyed: tuple[row_steps.RowSteps, Patterns] | None = None
 
     def __call__(self, tables: Sequence[Rows]) -> tuple[float, list[Values]]:
         """The log-likelihood of the rows under these tables, and the counts, in the tables' shapes."""
         if self._keyed is None:
             try:
-                self._lanes = self._lanes or row_circuit.pose(self.batch, _TASK, self._prices)
-                return self._in_lanes(*self._lanes, tables)
+                self._circuit = self._circuit or row_circuit.pose(self.batch, _TASK, self._prices)
+                return self._as_circuit(*self._circuit, tables)
             except Overgrown:
                 patterns = profiled(self.batch, self.table)
-                self._keyed = row_steps.Keyed(self.batch, _TASK, patterns.count, patterns.gaps), patterns
+                self._keyed = row_steps.RowSteps(self.batch, _TASK, patterns.count, patterns.gaps), patterns
         with Scratch(self.engine) as scratch:  # a catalog keeps the tables that it loads, and these change
             return self._in_chunks(*self._keyed, tables, LiveCatalog(scratch))
 
@@ -65,7 +65,7 @@ class Expectation:
             leaf.table = rows.take(rows.values > 0)
         return leaves
 
-    def _in_lanes(
+    def _as_circuit(
         self, problem: Problem, observed: dict[Leaf, int], tables: Sequence[Rows]
     ) -> tuple[float, list[Values]]:
         network, circuit = problem.network, Circuit()
@@ -89,7 +89,7 @@ class Expectation:
         return likelihood if likelihood > LOG_ZERO / 2 else -np.inf, counts
 
     def _in_chunks(
-        self, plan: row_steps.Keyed, patterns: Patterns, tables: Sequence[Rows], catalog: LiveCatalog
+        self, plan: row_steps.RowSteps, patterns: Patterns, tables: Sequence[Rows], catalog: LiveCatalog
     ) -> tuple[float, list[Values]]:
         """The message into the root is each row's weight over its probability, so beliefs are counts."""
         network, root, row = plan.network, plan.root, plan.row

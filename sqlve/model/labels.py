@@ -94,10 +94,10 @@ class LabelType:
             return LabelType(kind, None)
         return LabelType(kind, max(map(places, states)) if Decimal in types else 0)
 
-    def held(self, state: State) -> State:
+    def equivalent(self, state: State) -> State:
         """The label of this type that has the same value, or None if there is none.
 
-        >>> [LabelType("number", 1).held(number) for number in (0.1, 0.25, True)]
+        >>> [LabelType("number", 1).equivalent(number) for number in (0.1, 0.25, True)]
         [Decimal('0.1'), None, None]
         """
         if family(state) != self.family:
@@ -112,7 +112,7 @@ class LabelType:
         return value if self.places else int(value)
 
     def read(self, state: State) -> State:
-        """As `held`, but text is parsed, 1 is true, and a date is its midnight."""
+        """As `equivalent`, but text is parsed, 1 is true, and a date is its midnight."""
         own = family(state)
         if own == "text" and self.family != "text":
             state = parse_state(state, self.family)
@@ -126,7 +126,7 @@ class LabelType:
             state = datetime.combine(state, time())
         elif (own, self.family) == ("timestamp", "date") and state.time() == time():
             state = state.date()
-        return self.held(state)
+        return self.equivalent(state)
 
 
 def united(labels: Iterable[State], owner: str) -> list[State]:
@@ -141,7 +141,7 @@ def united(labels: Iterable[State], owner: str) -> list[State]:
         return listed
     doubles = LabelType("number", None)
     numbers = [number for number in listed if number is not None]
-    if all(isinstance(number, float) or doubles.held(number) is not None for number in numbers):
+    if all(isinstance(number, float) or doubles.equivalent(number) is not None for number in numbers):
         return [_as_double(number) for number in listed]
     values = list(map(exact, numbers))
     if not all(value.is_finite() for value in values) or _digits(values) > MOST_DIGITS:
@@ -163,7 +163,7 @@ def positions(states: Sequence[State], labels: Iterable[State]) -> list[int]:
     position = {state: code for code, state in enumerate(states)}
     listed = list(labels)
     if states and listed and {*map(type, states)} | {*map(type, listed)} not in ({str}, {int}, {bool}):
-        listed = list(map(LabelType.of(states).held, listed))
+        listed = list(map(LabelType.of(states).equivalent, listed))
     return [position.get(label, -1) for label in listed]
 
 

@@ -56,7 +56,7 @@ class Decomposition:
                 holders.setdefault(name, []).append(index)
         return holders
 
-    def holding(self, names: Collection[str]) -> Iterable[int]:
+    def containing(self, names: Collection[str]) -> Iterable[int]:
         """The clusters that hold all the variables, smallest first."""
         fewest = min(
             (self.holders.get(name, []) for name in names), key=len, default=range(len(self.clusters))
@@ -98,7 +98,7 @@ class Decomposition:
         if missing := [name for name in model.variables if name not in self.holders]:
             raise InputError(f"no cluster of the decomposition holds {listing(missing)}")
         for factor in model.factors:
-            if next(iter(self.holding(factor.scope)), None) is None:
+            if next(iter(self.containing(factor.scope)), None) is None:
                 raise InputError(f"no cluster holds {listing(factor.scope)} together, as {factor} needs")
 
     def elimination_order(self, last: Collection[str]) -> list[str]:

@@ -45,7 +45,7 @@ def chain(leaf: Leaf, rows: Rows, network: Network, outer: set[int]) -> list[Lea
         after[matching] = np.arange(1, prefixes)
         name = f"match {len(network.auxiliary) + 1}"
         link = network.add_auxiliary(name, range(prefixes), (*before, variable))
-        links.append(leaf.holding((*before, variable, link), Rows((), np.column_stack([keys, after]))))
+        links.append(leaf.with_rows((*before, variable, link), Rows((), np.column_stack([keys, after]))))
         before = (link,)
     return links
 
@@ -61,18 +61,18 @@ def fill_children(leaf: Leaf, rows: Rows, network: Network) -> Leaf:
     keys[:, child] = np.tile(np.arange(size), len(first))
     values = np.zeros(len(keys)) if rows.defaults is None else np.repeat(rows.defaults[first], size)
     values[number * size + rows.codes[:, child]] = rows.values
-    return leaf.holding(leaf.variables, Rows((), keys, values), leaf.absent)
+    return leaf.with_rows(leaf.variables, Rows((), keys, values), leaf.absent)
 
 
 def _with_values(leaf: Leaf, variables: tuple[int, ...], keys: Codes, listed: Values, rows: Rows) -> Leaf:
     """`rows` are at the positions `listed` of `keys`; the other keys take the default."""
     assert leaf.absent is not None
     if rows.values is None:  # the listed rows are forbidden
-        return leaf.holding(variables, Rows((), np.delete(keys, listed, axis=0)))
+        return leaf.with_rows(variables, Rows((), np.delete(keys, listed, axis=0)))
     values = _filled(len(keys), leaf.absent, rows.values)
     values[listed] = rows.values
     table = Rows((), keys, values)
-    return leaf.holding(variables, table if leaf.measure is Kind.COSTS else table.take(values > 0))
+    return leaf.with_rows(variables, table if leaf.measure is Kind.COSTS else table.take(values > 0))
 
 
 def _filled(size: int, default: Number, like: Values) -> Values:

@@ -152,7 +152,7 @@ class _Propagation:
         rows = leaf.table
         assert isinstance(rows, Rows)
         if leaf.absent is not None:
-            leaf = self._sliced(leaf) if len(rows) else leaf.holding((), _no_columns(rows), leaf.absent)
+            leaf = self._sliced(leaf) if len(rows) else leaf.with_rows((), _no_columns(rows), leaf.absent)
             if leaf.variables and not self._worth_tabulating(leaf):
                 self.leaves[index] = leaf
                 return []
@@ -162,7 +162,7 @@ class _Propagation:
             assert isinstance(rows, Rows)
         if rows.values is not None and (limit := self.limits.get(leaf.origin)) is not None:
             rows = rows.take(rows.values < limit)
-            leaf = leaf.holding(leaf.variables, rows)
+            leaf = leaf.with_rows(leaf.variables, rows)
         self.leaves[index] = leaf
         if not len(rows):
             raise WipeOut(leaf)
@@ -203,7 +203,7 @@ class _Propagation:
         for column, variable in enumerate(leaf.variables):
             if variable in self.alive:
                 keep &= self.alive[variable][rows.codes[:, column]]
-        return leaf if keep.all() else leaf.holding(leaf.variables, rows.take(keep), leaf.absent)
+        return leaf if keep.all() else leaf.with_rows(leaf.variables, rows.take(keep), leaf.absent)
 
     def _sliced(self, leaf: Leaf) -> Leaf:
         observed = self.network.observed
@@ -216,7 +216,7 @@ class _Propagation:
         assert isinstance(leaf.table, Rows)
         columns = [column for column, variable in enumerate(leaf.variables) if variable not in observed]
         rows = Rows((), leaf.table.codes[:, columns], leaf.table.values)
-        return leaf.holding(tuple(leaf.variables[column] for column in columns), rows, leaf.absent)
+        return leaf.with_rows(tuple(leaf.variables[column] for column in columns), rows, leaf.absent)
 
     def _chain_size(self, leaf: Leaf) -> float:
         return (leaf.rows + 1) * sum(self.network.sizes[variable] for variable in leaf.variables)

@@ -84,7 +84,7 @@ class Leaf(Relation):
         """A filter has no rows of its own. It tests or weighs the rows of the other inputs."""
         return self.absent is not None or isinstance(self.table, Predicate)
 
-    def holding(self, variables: tuple[int, ...], table: Rows, absent: Number | None = None) -> "Leaf":
+    def with_rows(self, variables: tuple[int, ...], table: Rows, absent: Number | None = None) -> "Leaf":
         """A leaf for the same factor with other rows."""
         leaf = Leaf(self.origin, variables, table, self.measure, absent)
         leaf.weighted = self.weighted and table.values is not None

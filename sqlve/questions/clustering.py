@@ -83,7 +83,7 @@ class Clustering:
                 names: Sequence[str] = leaf.origin.scope
             else:
                 names = network.named(v for v in leaf.scope if v not in network.auxiliary)
-            held[next(iter(self.decomposition.holding(names)))].append(leaf)
+            held[next(iter(self.decomposition.containing(names)))].append(leaf)
         return held
 
     def layout(self) -> Layout:
@@ -111,7 +111,7 @@ class Clustering:
         if inner := listing(self.network.named(keep & messages.inner)):
             how = "sums out" if messages.inner_op is Op.SUM else "projects away"
             raise InputError(f"this tree {how} {inner}, so it has no belief on them")
-        for cluster in self.decomposition.holding(names):
+        for cluster in self.decomposition.containing(names):
             if (belief := messages.belief(cluster, keep)) is not None:
                 return belief
         if not names:

@@ -45,7 +45,7 @@ class Relations(Protocol):
     def done(self) -> set[Relation]: ...
     def view(self, relation: Relation) -> View: ...
     def lowered(self, step: Step) -> View: ...
-    def hold(self, relation: Relation, view: View, table: Expr | None) -> int: ...
+    def record(self, relation: Relation, view: View, table: Expr | None) -> int: ...
     def nested(self, step: Step, view: View, reader: Step) -> View | None: ...
     def in_scratch(self, relation: Relation) -> bool: ...
     def release(self, reader: Step, relations: Sequence[Relation]) -> None: ...
@@ -69,7 +69,7 @@ class Dispatch:
         self.wanted = dict.fromkeys(need for step in small for need in step.needs if need not in small)
         few = max(self.tuning.small_work, 1)
         pooled = (step for step in large if step in self.wanted or (step in self.kept and step.rows <= few))
-        self.pooled = {step for step in pooled if self.pool.can_hold(step.scope)}
+        self.pooled = {step for step in pooled if self.pool.accepts(step.scope)}
         if known.choose_lanes:
             joins = [step for step in large if not isinstance(step, Pick)]
             known.layout.lanes = choose_lanes(joins, large.keys() - self.pooled, self.network, self.tuning)
@@ -115,7 +115,7 @@ class Dispatch:
         """Fill the pool, and give the table of small steps if there are any."""
         pool, statements = self.pool, self.statements
         leaves = [leaf for leaf in self.relations if isinstance(leaf, Leaf) and not leaf.in_place]
-        pool.load([leaf for leaf in leaves if pool.can_hold(leaf.scope)])
+        pool.load([leaf for leaf in leaves if pool.accepts(leaf.scope)])
         pool.bring([need for need in self.wanted if need not in self.large], self.known.view)
         pool.enrol(step for s in statements for step in s.steps if s.small or step in self.pooled)
         if not self.small:
@@ -174,7 +174,7 @@ class Dispatch:
         if self.statements[index].small:
             return pooled_rows
         (step,) = self.statements[index].steps
-        rows = pooled_rows if view is None else self.known.hold(step, view, table)
+        rows = pooled_rows if view is None else self.known.record(step, view, table)
         self.uses.subtract(step.needs)
         spent = [need for need in step.needs if not self.uses[need] and need not in self.kept]
         self.known.release(step, [need for need in spent if need in self.large])

@@ -26,7 +26,7 @@ class LivePool(Pool):
         self.number: dict[Relation, int] = {}
         self._numbers = count(ONE)
 
-    def can_hold(self, variables: Iterable[int]) -> bool:
+    def accepts(self, variables: Iterable[int]) -> bool:
         return not self.layout.labelled or self.layout.labelled.keys().isdisjoint(variables)
 
     def enrol(self, relations: Iterable[Relation]) -> None:
@@ -77,7 +77,7 @@ class LivePool(Pool):
         for leaf in relations:
             if not isinstance(leaf, Leaf) or leaf.table is None:
                 continue
-            if self.can_hold(leaf.variables) and network.live.keys().isdisjoint(leaf.scope):
+            if self.accepts(leaf.variables) and network.live.keys().isdisjoint(leaf.scope):
                 key = (leaf.table, leaf.weighted, *[variable in leaf.scope for variable in leaf.variables])
                 groups.setdefault(key, []).append(leaf)
         for leaves in (group for group in groups.values() if len(group) > 1):

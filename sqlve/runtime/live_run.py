@@ -58,7 +58,7 @@ class LiveRun(Run):
         forms, numbers = self._forms(step, needs[: len(step.inputs)])
         return lower_step(step, needs, forms, numbers, self.layout)
 
-    def hold(self, relation: Relation, view: View, table: Expr | None) -> int:
+    def record(self, relation: Relation, view: View, table: Expr | None) -> int:
         """Note that a table of its own now has the view's rows, and count its values. None is for inline."""
         keys = min(view.rows, relation.rows) if table is None else self.scratch.sizes[table.name]
         self._views[relation] = replace(view, query=table or view.query, rows=keys)
@@ -91,7 +91,7 @@ class LiveRun(Run):
         return relation not in self._nested or self._nested[relation][1]
 
     def keep(self, relation: Relation, view: View, description: str) -> None:
-        self.hold(relation, view, self.scratch.create(view.query, description))
+        self.record(relation, view, self.scratch.create(view.query, description))
 
     def _forms(self, step: Step, inputs: Sequence[View]) -> tuple[list[Numbers], Numbers]:
         """Fast forms if the inputs' bounds allow. Their values are read only if the bounds are too loose."""

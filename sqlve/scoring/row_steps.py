@@ -44,7 +44,7 @@ LARGEST_MESSAGE, ALL_MESSAGES = 8e6, 6e7  # values in one chunk
 USUAL_GAPS = 0.2
 
 
-class Keyed:
+class RowSteps:
     """A task for each row. Beliefs can be had on the row and any of `targets`."""
 
     def __init__(

@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlve.circuits.batch import Batch
 from sqlve.circuits.limits import most_columns, row_prices
 from sqlve.circuits.projections import Stack
-from sqlve.circuits.row_circuit import Lanes
+from sqlve.circuits.row_circuit import RowCircuit
 from sqlve.circuits.unroll import Overgrown
 from sqlve.compiler.algebra.semirings import Weights
 from sqlve.compiler.export.script import Script
@@ -29,7 +29,7 @@ from sqlve.results.text import shown
 from sqlve.runtime.problem import Order, Problem, Task
 from sqlve.scoring import patterns, row_steps
 from sqlve.scoring.outputs import STATUSES, Outputs
-from sqlve.scoring.row_steps import Keyed
+from sqlve.scoring.row_steps import RowSteps
 from sqlve.sources.binding import Binding
 from sqlve.sources.records import Records, mapped
 
@@ -154,13 +154,13 @@ class Scoring:
     def _carried(self) -> dict[str, Expr]:
         return {own: self.records.cell(name) for own, name in self.outputs.kept.items()}
 
-    def _lanes(self, batch: Batch, dialect: Dialect | None = None) -> Lanes:
+    def _circuit(self, batch: Batch, dialect: Dialect | None = None) -> RowCircuit:
         prices = row_prices(self.scratch.engine, batch, dialect)
-        return Lanes(batch, list(self.outputs.targets), self.outputs.completed, prices)
+        return RowCircuit(batch, list(self.outputs.targets), self.outputs.completed, prices)
 
-    def _summing(self, batch: Batch, count: int, gaps: Mapping[int, float]) -> Keyed:
+    def _summing(self, batch: Batch, count: int, gaps: Mapping[int, float]) -> RowSteps:
         targets = list(self.outputs.targets)
-        return Keyed(batch, batch.summing(targets, targets[:1]), count, gaps, targets[1:])
+        return RowSteps(batch, batch.summing(targets, targets[:1]), count, gaps, targets[1:])
 
     def run(self) -> Scores:
         records, scratch, outputs = self.records, self.scratch, self.outputs
@@ -170,9 +170,9 @@ class Scoring:
             carried["position"] = position
         coded = batch.coded(records.rows, carried, self.binding.catalog)
         try:
-            stored = scratch.create(self._in_lanes(batch, coded, list(carried)), "scoring the rows")
+            stored = scratch.create(self._as_circuit(batch, coded, list(carried)), "scoring the rows")
         except (Overgrown, TooLarge):  # the second if the lanes do not fit in memory
-            coded = batch.coded(records.rows, carried, self.binding.catalog, for_lanes=False)
+            coded = batch.coded(records.rows, carried, self.binding.catalog, for_circuit=False)
             answers = self._in_chunks(batch, coded, [*carried, "known"])
             stored = scratch.create(outputs.finished(answers, list(carried)), "scoring the rows")
         counted = select({"status": column("status"), "n": fill("COUNT(*)")}, stored, group=[literal(1)])
@@ -183,18 +183,20 @@ class Scoring:
         table.totals, table.observed = {status: totals.get(status, 0) for status in STATUSES}, self.observed
         return table
 
-    def _in_lanes(self, batch: Batch, coded: Expr, carried: list[str]) -> exp.Select:
-        lanes, scratch = self._lanes(batch), self.scratch
+    def _as_circuit(self, batch: Batch, coded: Expr, carried: list[str]) -> exp.Select:
+        circuit, scratch = self._circuit(batch), self.scratch
         stack, known = Stack(most_columns(scratch.engine.dialect)), [*carried, "known"]
-        costly = lanes.operations() > COSTLY_ROW * (8 + len(self.outputs.answers)) and batch.rows >= MANY_ROWS
+        costly = (
+            circuit.operations() > COSTLY_ROW * (8 + len(self.outputs.answers)) and batch.rows >= MANY_ROWS
+        )
         if not costly or (packing := patterns.packed(batch, coded, known)) is None:
-            answers = lanes.answers(coded, known, stack)
+            answers = circuit.answers(coded, known, stack)
             return stack.statement(self.outputs.finished(answers, carried))
         rows = scratch.create(packing[0], "reading the rows")
         numbers = columns(["pattern"], "t")
         # Stored first, or the engine would not know to spread so few rows over its threads.
         distinct = scratch.create(select(numbers, rows, distinct=True), "merging equal rows")
-        answers = lanes.answers(select(numbers | packing[1], distinct), ["pattern"], stack)
+        answers = circuit.answers(select(numbers | packing[1], distinct), ["pattern"], stack)
         scored = scratch.create(stack.statement(select({}, answers)), "scoring the distinct rows")
         return self.outputs.finished(patterns.matched(rows, known, [(scored, self.outputs.answers)]), carried)
 
@@ -213,7 +215,7 @@ class Scoring:
         sums = self._summing(batch, each.count, each.gaps)
         found = [gathered(sums.posteriors(*chunk, targets, total) for chunk in sums.runs(each))]
         if completed:
-            best = Keyed(batch, Task(Op.MAX, Weights()), each.count, each.gaps)
+            best = RowSteps(batch, Task(Op.MAX, Weights()), each.count, each.gaps)
             found.append(gathered(best.completions(*chunk, completed) for chunk in best.runs(each)))
         return self._matched(rows, carried, found)
 
@@ -226,7 +228,7 @@ class Scoring:
         """The elimination that gives the posteriors."""
         batch = self._batch(self.records.count())
         with suppress(Overgrown):
-            return self._lanes(batch).problem
+            return self._circuit(batch).problem
         return self._summing(batch, batch.rows, {}).problem
 
     def exported(self, script: Script) -> exp.Select:
@@ -237,7 +239,7 @@ class Scoring:
         stack = Stack(most_columns(script.dialect))
         try:
             rows = _underestimated(coded) if script.dialect.compiles_by_estimate else coded
-            answers = self._lanes(batch, script.dialect).answers(rows, known, stack)
+            answers = self._circuit(batch, script.dialect).answers(rows, known, stack)
         except Overgrown:
             answers, stack.layers = self._scripted(script, batch, coded, known), []
         query = self.outputs.finished(answers, list(carried))
@@ -251,6 +253,6 @@ class Scoring:
         sums, total = self._summing(batch, row_steps.TRIAL_ROWS, {}), row_steps.log_total(batch, script)
         found = [sums.posteriors(*sums.scripted(script, each), self.outputs.targets, total)]
         if self.outputs.completed:
-            best = Keyed(batch, Task(Op.MAX, Weights()), row_steps.TRIAL_ROWS, {})
+            best = RowSteps(batch, Task(Op.MAX, Weights()), row_steps.TRIAL_ROWS, {})
             found.append(best.completions(*best.scripted(script, each), self.outputs.completed))
         return self._matched(rows, carried, found)

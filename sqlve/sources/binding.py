@@ -126,7 +126,7 @@ class Binding:
     def _meant(self, name: str, state: State) -> State:
         """A label in the variable's own type, if it has that value."""
         kind = self.types[name]
-        meant = kind.read(str(state)) if isinstance(state, Spelled) else kind.held(state)
+        meant = kind.read(str(state)) if isinstance(state, Spelled) else kind.equivalent(state)
         return state if meant is None else meant
 
     def _look_up(self, name: str, states: Sequence[State]) -> list[int]:

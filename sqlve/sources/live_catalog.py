@@ -41,7 +41,7 @@ class LiveCatalog(Catalog):
     def raw(self, source: Source) -> Expr:
         return self._table(source.factor).rows
 
-    def hold(self, query: Expr, name: str, small: bool) -> Expr:
+    def materialize(self, query: Expr, name: str, small: bool) -> Expr:
         """Factors that read one table for different variables often need the very same rows."""
         if not small:
             return query

@@ -25,7 +25,7 @@ from sqlve.sources.live_catalog import LiveCatalog
 
 
 @dataclass
-class _Family:
+class _Shared:
     """What the trees that differ only in their evidence share."""
 
     binding: Binding
@@ -43,18 +43,18 @@ class ClusterTree:
 
     def __init__(
         self,
-        family: _Family,
+        shared: _Shared,
         messages: Messages,
         known: Mapping[Observation, Leaf],
         evidence: Evidence | None,
     ) -> None:
-        binding, decomposition, run = family.binding, family.clustering.decomposition, family.run
-        self._family = family
+        binding, decomposition, run = shared.binding, shared.clustering.decomposition, shared.run
+        self._shared = shared
         self.clusters, self.separators = decomposition.clusters, decomposition.separators
         observed = observations(binding.model, evidence)
         self._observed = {found: known.get(found) or binding.observe(found) for found in observed}
         changed = self._observed.keys() ^ known.keys()
-        self._messages = family.clustering.observing(messages, self._observed, changed)
+        self._messages = shared.clustering.observing(messages, self._observed, changed)
         sent = self._messages.sent
         self.recomputed = {
             edge
@@ -65,7 +65,7 @@ class ClusterTree:
         self._total = self._belief(())
         self._kept = {*self._messages.relations(), self._total}
         self._kept.update(relation for held in self._messages.held for relation in held)
-        family.trees.add(self)
+        shared.trees.add(self)
         self._compute([*self._messages.relations(), self._total])
         if not run.has_rows(run.rows(self._total).query):
             raise explain_impossible(binding, observed, range(len(binding.model.factors)))
@@ -73,7 +73,7 @@ class ClusterTree:
     @property
     def total(self) -> Any:
         """What every cluster agrees on: log Z, the best log value, the least cost, the count, or True."""
-        run, reading = self._family.run, self._family.reading
+        run, reading = self._shared.run, self._shared.reading
         if reading is Reading.COUNT:
             return exact(run.value(answers.joint(run, self._total, {}, reading)))
         return True if reading is None else run.value(run.rows(self._total).query)
@@ -85,35 +85,35 @@ class ClusterTree:
 
     def belief(self, variables: Iterable[str]) -> Table:
         """The answer on any variables that one cluster holds. No message is computed again."""
-        names = self._family.binding.model.names(variables)
+        names = self._shared.binding.model.names(variables)
         return self._table(self._belief(names), names)
 
     def with_evidence(self, evidence: Evidence | None) -> "ClusterTree":
         """The tree under this evidence instead. Only the messages that the change reaches are redone."""
-        return ClusterTree(self._family, self._messages, self._observed, evidence)
+        return ClusterTree(self._shared, self._messages, self._observed, evidence)
 
     def _belief(self, names: Sequence[str]) -> Relation:
-        return self._family.clustering.belief(self._messages, names)
+        return self._shared.clustering.belief(self._messages, names)
 
     def _compute(self, targets: Sequence[Relation]) -> None:
-        run = self._family.run
+        run = self._shared.run
         run.engine.refuse_transaction()
-        run.retain({relation for tree in self._family.trees for relation in tree._kept})
+        run.retain({relation for tree in self._shared.trees for relation in tree._kept})
         run.compute(targets)
 
     def _table(self, relation: Relation, names: Sequence[str]) -> Table:
-        family, run = self._family, self._family.run
-        variables = family.binding.model.positions(names)
+        shared, run = self._shared, self._shared.run
+        variables = shared.binding.model.positions(names)
         for variable in set(variables) - relation.scope:  # a message is constant along these
             relation = run.network.step(
-                family.clustering.task.op, (relation, run.network.states_of(variable))
+                shared.clustering.task.op, (relation, run.network.states_of(variable))
             )
         self._compute([relation])
-        columns = dict(zip(variables, column_names(names, family.reading).values()))
-        return table_of(run, answers.joint(run, relation, columns, family.reading), names, family.reading)
+        columns = dict(zip(variables, column_names(names, shared.reading).values()))
+        return table_of(run, answers.joint(run, relation, columns, shared.reading), names, shared.reading)
 
     def __repr__(self) -> str:
-        width = self._family.clustering.decomposition.width
+        width = self._shared.clustering.decomposition.width
         return f"<ClusterTree of {len(self.clusters)} clusters and width {width}>"
 
 
@@ -126,7 +126,7 @@ class _MessageTables(Mapping[Edge, Table]):
     def __getitem__(self, edge: Edge) -> Table:
         relation, (source, target) = self.relations[edge], edge
         shared = self.tree.clusters[source] & self.tree.clusters[target]
-        return self.tree._table(relation, sorted(shared, key=self.tree._family.binding.index.__getitem__))
+        return self.tree._table(relation, sorted(shared, key=self.tree._shared.binding.index.__getitem__))
 
     def __iter__(self) -> Iterator[Edge]:
         return iter(self.relations)
@@ -164,7 +164,7 @@ def calibrate(
         binding = Binding(model, scratch, catalog)
         clustering = Clustering(binding, chosen, order, max_separator)
         run = LiveRun(binding.catalog, clustering.layout(), clustering.arithmetic)
-        tree = ClusterTree(_Family(binding, clustering, reading, run), clustering.unsent, {}, evidence)
+        tree = ClusterTree(_Shared(binding, clustering, reading, run), clustering.unsent, {}, evidence)
         scratch.unpin()
         on_failure.pop_all()
     return tree

@@ -71,9 +71,7 @@ class Script(Catalog):
 
         def part(rows: Expr, comment: str) -> Expr:
             plain = isinstance(rows, exp.Select) and not (rows.args.get("order") or rows.args.get("limit"))
-            return (
-                rows if plain and not comment else select({}, self.create(rows, "part", comment, Role.VIEW))
-            )
+            return rows if plain and not comment else select({}, self.create(rows, "part", comment, Role.CTE))
 
         if whole.key not in self._united:
             limit = whole.query.args.get("limit")
@@ -195,7 +193,9 @@ class Script(Catalog):
     def prepared(self, source: Source) -> Expr:
         if source.factor.kind is Kind.ALLOWED and source.keys:
             rows = select(dict(zip(source.names, source.keys)), self.raw(source), distinct=True)
-            return self._named(self.hold(rows, "rows", False), source, "rows", "Each permitted row once")
+            return self._named(
+                self.materialize(rows, "rows", False), source, "rows", "Each permitted row once"
+            )
         held = super().prepared(source)
         if source.child is None and not source.merges_repeats:  # too short to deserve a name
             return self._defined[held.name].query
@@ -232,9 +232,9 @@ class Script(Catalog):
             found.comment = f"The states in {listing(dict.fromkeys(listed))}"
         return held
 
-    def hold(self, query: Expr, name: str, small: bool) -> Expr:
+    def materialize(self, query: Expr, name: str, small: bool) -> Expr:
         if (key := (name, query.sql("duckdb"))) not in self._known:
-            self._known[key] = self.create(query, name, "", Role.TABLE if small else Role.VIEW)
+            self._known[key] = self.create(query, name, "", Role.TABLE if small else Role.CTE)
         return self._known[key]
 
     def table(self, leaf: Leaf, network: Network, names: Sequence[str]) -> Expr:
@@ -356,7 +356,7 @@ class ScriptRun(Run):
         view.query.set("expressions", select({**keys, self.layout.value: value}).expressions)
         named = [leaf.child] if leaf.child is not None else leaf.variables[:3]
         name = "_".join(["factor", *(self.network.names[variable] for variable in named)])
-        role = Role.VIEW if leaf.in_place else Role.TABLE
+        role = Role.CTE if leaf.in_place else Role.TABLE
         origin = (
             f"The states of {self.network.names[leaf.variables[0]]}" if leaf.table is None else leaf.origin
         )

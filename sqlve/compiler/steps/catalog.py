@@ -33,7 +33,7 @@ class Catalog(ABC):
         """The user's table."""
 
     @abstractmethod
-    def hold(self, query: Expr, name: str, small: bool) -> Expr:
+    def materialize(self, query: Expr, name: str, small: bool) -> Expr:
         """Something to read a query's rows from many times. Only `small` results may be copied."""
 
     @abstractmethod
@@ -55,7 +55,7 @@ class Catalog(ABC):
             if domain.columns:
                 sources = [(source, index) for source, index in domain.columns if isinstance(source, Source)]
                 parts: list[Expr] = [select({"label": s.keys[index]}, self.raw(s)) for s, index in sources]
-                self._made[domain] = self.hold(
+                self._made[domain] = self.materialize(
                     open_states(parts, self.coded(domain)), "states", self.coded(domain)
                 )
             else:
@@ -65,7 +65,7 @@ class Catalog(ABC):
 
     def sums(self, source: Source) -> Expr:
         if (source, "sums") not in self._made:
-            self._made[source, "sums"] = self.hold(
+            self._made[source, "sums"] = self.materialize(
                 source.sums(self.listed(source), self.states), "sums", True
             )
         return self._made[source, "sums"]
@@ -75,7 +75,7 @@ class Catalog(ABC):
             sums = None if source.child is None else self.sums(source)
             coded = [self.coded(domain) for domain in source.domains]
             query = source.prepared(self.listed(source), sums, self.states, coded)
-            self._made[source] = self.hold(query, "rows", self.is_small(source))
+            self._made[source] = self.materialize(query, "rows", self.is_small(source))
         return self._made[source]
 
     def table(self, leaf: Leaf, network: Network, names: Sequence[str]) -> Expr:
