@@ -1,8 +1,6 @@
 """The questions that walk down the tree with many assignments at once."""
 
 from collections.abc import Sequence
-from math import exp as e_to
-from math import log
 
 from sqlglot import exp
 
@@ -22,8 +20,6 @@ from sqlve.planning.steps import Relation, Step
 from sqlve.questions.decode import require_assignment
 from sqlve.questions.question import Solved, TableQuestion
 from sqlve.runtime.live_run import LiveRun
-from sqlve.verbs.cte_cons import Solutions
-from sqlve.verbs.k_best import Best
 
 SORTED_VARIABLES = 256  # rows that tie on so many come in the order of their keys, which is quicker
 STRIDING_ROWS = 4096  # more assignments make a statement's own cost small, and a trail's large
@@ -45,7 +41,7 @@ class Walking(TableQuestion):
         require_assignment(run, root, self.model, self.task)
         tuning, found = Tuning(), None
         if isinstance(run, LiveRun):
-            tuning, count = run.tuning, self._checked_rows(run, root)
+            tuning, count = run.tuning, self.checked_rows(run, root)
             found = self._strides(run, steps, count) if striding and count <= STRIDING_ROWS else None
         rows, layout = walk(run, steps, self.policy, tuning, strides=found)
         outputs, joins = answers.labelled(run, rows, layout, self.columns(run))
@@ -80,12 +76,13 @@ class Walking(TableQuestion):
     def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
         return query
 
-    def _checked_rows(self, run: LiveRun, root: Relation) -> float:
-        rows = float("inf") if self.policy.limit is None else float(self.policy.limit)
-        if isinstance(self, Solutions):
-            rows = min(rows, e_to(min(run.value(run.rows(root).query), log(1e300))))
+    def expected_rows(self, run: LiveRun, root: Relation) -> float:
+        return float("inf") if self.policy.limit is None else float(self.policy.limit)
+
+    def checked_rows(self, run: LiveRun, root: Relation) -> float:
+        rows = self.expected_rows(run, root)
         cells = rows * len(self.variables)
-        if not isinstance(self, Best) and (cells > run.engine.max_work or 8 * cells > run.engine.max_disk):
+        if cells > run.engine.max_work or 8 * cells > run.engine.max_disk:
             raise TooLarge(
                 f"the answer has about {rows:.1e} rows of {len(self.variables)} variables; ask for fewer",
                 self.variables,

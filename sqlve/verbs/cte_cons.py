@@ -1,5 +1,6 @@
 """CTE-cons: a pass that leaves only consistent rows, and a walk that never backtracks."""
 
+from math import exp, log
 from typing import Any, cast
 
 from sqlve.compiler.algebra.semirings import Weights
@@ -7,10 +8,11 @@ from sqlve.compiler.walk.extend_assignments import Enumerate
 from sqlve.model import Model
 from sqlve.model.arguments import as_whole_number
 from sqlve.model.evidence import Evidence
-from sqlve.planning.steps import Op
+from sqlve.planning.steps import Op, Relation
 from sqlve.questions.ask import ask
 from sqlve.questions.walk import Walking, listed_variables
 from sqlve.results.table import Table
+from sqlve.runtime.live_run import LiveRun
 from sqlve.runtime.problem import Order, Task
 
 
@@ -21,6 +23,10 @@ class Solutions(Walking):
         # The sum tells how many rows to expect.
         self.task = Task(Op.SUM, Weights(), weighted=False).projected(model.over)
         self.policy = Enumerate(None if limit is None else as_whole_number(limit, "limit"))
+
+    def expected_rows(self, run: LiveRun, root: Relation) -> float:
+        log_count = run.value(run.rows(root).query)
+        return min(super().expected_rows(run, root), exp(min(log_count, log(1e300))))
 
 
 def solutions(

@@ -17,6 +17,7 @@ from sqlve.planning.steps import Op, Relation
 from sqlve.questions.ask import ask
 from sqlve.questions.walk import Walking
 from sqlve.results.table import Table
+from sqlve.runtime.live_run import LiveRun
 from sqlve.runtime.problem import Order, Task
 
 
@@ -26,6 +27,10 @@ class Best(Walking):
         self.variables, self.policy = tuple(model.variables), Rank(as_whole_number(k, "k"))
         self.reading = Reading.COST if model.has_costs else Reading.LOG_VALUE
         self.task = Task(Op.MIN, None, honours_bound=True) if model.has_costs else Task(Op.MAX, Weights())
+
+    def checked_rows(self, run: LiveRun, root: Relation) -> float:
+        """There may be far fewer assignments than were asked for, so no number is refused."""
+        return self.expected_rows(run, root)
 
     def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
         assert self.reading is not None

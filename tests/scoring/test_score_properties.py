@@ -15,7 +15,8 @@ from ways import for_all
 import sqlve
 from sqlve.circuits.row_tree import RowPrices
 from sqlve.explaining.explain import explain
-from sqlve.scoring import row_steps, score
+from sqlve.scoring import row_steps
+from sqlve.scoring import score as scoring
 from sqlve.scoring.score import score
 
 pytestmark = pytest.mark.engines("postgres", "spark")
@@ -89,10 +90,10 @@ def test_each_row_is_scored_as_if_alone(bench, way, data):
             patch.setattr(RowPrices, "lists", lambda self, patterns, cells: patterns <= 16)
             patch.setattr(RowPrices, "fetch", lambda self, patterns, cells: 0.0)
         elif method == "few columns":
-            patch.setattr(score, "most_columns", lambda dialect: 14)
+            patch.setattr(scoring, "most_columns", lambda dialect: 14)
         elif method == "merged":
-            patch.setattr(score, "COSTLY_ROW", 0)
-            patch.setattr(score, "MANY_ROWS", 0)
+            patch.setattr(scoring, "COSTLY_ROW", 0)
+            patch.setattr(scoring, "MANY_ROWS", 0)
         elif method == "chunks":
             patch.setattr(RowPrices, "most_gates", 0)
             patch.setattr(row_steps, "LARGEST_MESSAGE", 20)

@@ -72,7 +72,7 @@ def subsets(items, min_size=0, max_size=None):
     return st.tuples(st.permutations(items), sizes).map(lambda drawn: drawn[0][: drawn[1]])
 
 
-def draw_domains(draw, states):
+def draw_domains(draw, states=STATES):
     pool = pick(draw, [PLAIN_NAMES, AWKWARD_NAMES, own_identifiers()])
     names = draw(st.lists(st.sampled_from(pool), min_size=6, max_size=6, unique=True))
     usual = pick(draw, states)  # variables of one type can be compared with each other

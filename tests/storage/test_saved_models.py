@@ -13,7 +13,7 @@ import sqlve
 from sqlve import Factor, InputError, Model
 from sqlve.model import Stored
 
-VERSION_1 = Path(__file__).parent / "data" / "model-v1.duckdb.gz"
+VERSION_1 = Path(__file__).parents[1] / "data" / "model-v1.duckdb.gz"
 
 
 def mixed():
