@@ -390,7 +390,7 @@ HAVING COUNT(*) > 0;
 CREATE OR REPLACE TEMPORARY TABLE sqlve_pick_rain AS
 SELECT t."rain", t.log_p
 FROM (SELECT t."rain", t.log_p, MAX(t.log_p) OVER () AS top FROM sqlve_max_season AS t) AS t
-WHERE ABS(t.log_p - t.top) <= 1e-15 * (10 + ABS(t.log_p))
+WHERE t.top - t.log_p <= 1e-15 * (10 + ABS(t.log_p))
 ORDER BY t."rain" ASC
 LIMIT 1;
 
@@ -433,7 +433,7 @@ FROM (
     ) AS c ON a."season" = c."season" AND b."rain" = c."rain"
   ) AS t
 ) AS t
-WHERE ABS(t.log_p - t.top) <= 1e-15 * (10 + ABS(t.log_p))
+WHERE t.top - t.log_p <= 1e-15 * (10 + ABS(t.log_p))
 ORDER BY t."season" ASC
 LIMIT 1;
 
@@ -479,7 +479,7 @@ FROM (
     ) AS b ON a."sprinkler" = b."sprinkler"
   ) AS t
 ) AS t
-WHERE ABS(t.log_p - t.top) <= 1e-15 * (10 + ABS(t.log_p))
+WHERE t.top - t.log_p <= 1e-15 * (10 + ABS(t.log_p))
 ORDER BY t."sprinkler" ASC
 LIMIT 1;
 

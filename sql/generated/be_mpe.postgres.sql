@@ -438,7 +438,7 @@ ANALYZE sqlve_max_rain;
 CREATE TEMPORARY TABLE sqlve_pick_rain AS
 SELECT t."rain", t.log_p
 FROM (SELECT t."rain", t.log_p, MAX(t.log_p) OVER () AS top FROM sqlve_max_season AS t) AS t
-WHERE ABS(t.log_p - t.top) <= CAST('1e-15' AS DOUBLE PRECISION) * (10 + ABS(t.log_p))
+WHERE t.top - t.log_p <= CAST('1e-15' AS DOUBLE PRECISION) * (10 + ABS(t.log_p))
 ORDER BY t."rain"
 LIMIT 1;
 ANALYZE sqlve_pick_rain;
@@ -482,7 +482,7 @@ FROM (
     ) AS c ON a."season" = c."season" AND b."rain" = c."rain"
   ) AS t
 ) AS t
-WHERE ABS(t.log_p - t.top) <= CAST('1e-15' AS DOUBLE PRECISION) * (10 + ABS(t.log_p))
+WHERE t.top - t.log_p <= CAST('1e-15' AS DOUBLE PRECISION) * (10 + ABS(t.log_p))
 ORDER BY t."season"
 LIMIT 1;
 ANALYZE sqlve_pick_season;
@@ -529,7 +529,7 @@ FROM (
     ) AS b ON a."sprinkler" = b."sprinkler"
   ) AS t
 ) AS t
-WHERE ABS(t.log_p - t.top) <= CAST('1e-15' AS DOUBLE PRECISION) * (10 + ABS(t.log_p))
+WHERE t.top - t.log_p <= CAST('1e-15' AS DOUBLE PRECISION) * (10 + ABS(t.log_p))
 ORDER BY t."sprinkler"
 LIMIT 1;
 ANALYZE sqlve_pick_sprinkler;

@@ -1,7 +1,7 @@
 """A tree of steps spelled out cell by cell, as the arithmetic that one row of evidence needs.
 
-Nothing is computed here. Zeros and ones drop out, equal terms are shared, and bounds on each gate's
-value decide where plain doubles could leave their range, so that logarithms must take over.
+Nothing is computed here. Zeros and ones drop out, equal terms are shared, and from bounds on each
+gate's value the semiring chooses its form.
 """
 
 from collections.abc import Sequence
@@ -9,20 +9,21 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from math import log
 
-RANGE = 700.0  # doubles keep full precision within exp(-708) and exp(709)
+from sqlve.compiler.algebra.numbers import Logs, Numbers
+from sqlve.compiler.algebra.semirings import Arithmetic
+from sqlve.model.rows import Number
 
 
 class Operation(Enum):
     CONSTANT = auto()
-    HELD = auto()  # a constant that is a column of a table of one row
+    STORED = auto()  # a constant that is a column of a table of one row
     INDICATOR = auto()  # one unless the row has another state for the variable
-    MULTIPLY = auto()
-    ADD = auto()
-    DIVIDE = auto()
-    LOG = auto()
-    MAX = auto()
-    LOG_SUM = auto()  # its first input is the greatest of the others
-    LOG_DIVIDE = auto()  # the plain quotient of two logarithms
+    TIMES = auto()
+    PLUS = auto()
+    CONVERT = auto()
+    GREATEST = auto()
+    SUM_BELOW = auto()  # its first input is the greatest of the others
+    SHARE = auto()
     BEATS = auto()
     CHOOSE = auto()
 
@@ -36,44 +37,49 @@ class Gate:
     operation: Operation
     inputs: tuple["Gate", ...]
     number: int
+    numbers: Numbers
     low: float = 0.0
     high: float = 0.0
     positive: bool = False
-    logs: bool = False
-    constant: float = 0.0
+    """Whether it is zero in no row."""
+    constant: object = None
     state: tuple[int, int] = (0, 0)
-    """An indicator's variable and code, or a held constant's table and column."""
+    """An indicator's variable and code, or a stored constant's table and column."""
     look_up: tuple[int, ...] | None = None
     """If given, the gate depends on these observed variables alone, and is listed for all their codes."""
 
 
 class Circuit:
-    def __init__(self) -> None:
+    def __init__(self, arithmetic: Arithmetic) -> None:
+        self.arithmetic, self.plain, self.safe = arithmetic, arithmetic.plain, arithmetic.safe
         self._gates: dict[object, Gate] = {}
         self.tables: list[object] = []
-        self.one = self.constant(1.0)
+        self.one = self._constant(self.plain.identity, 0.0, True)
+        self.zero = self._constant(None if self.plain.zero_is_null else 0.0, 0.0, False)
 
     def __len__(self) -> int:
         return len(self._gates)
 
-    def constant(self, value: float) -> Gate:
-        if (gate := self._gates.get(value)) is None:
-            size = log(value) if value else 0.0
-            gate = Gate(Operation.CONSTANT, (), len(self._gates), size, size, value > 0, constant=value)
-            self._gates[value] = gate
+    def constant(self, value: Number) -> Gate:
+        return self._gates.get(value) or self._constant(value, log(abs(float(value))) if value else 0.0, True)
+
+    def _constant(self, value: object, size: float, positive: bool) -> Gate:
+        gate = Gate(Operation.CONSTANT, (), len(self._gates), self.plain, size, size, positive, value)
+        self._gates[value] = gate
         return gate
 
     def indicator(self, variable: int, code: int) -> Gate:
-        gate = Gate(Operation.INDICATOR, (), len(self._gates), state=(variable, code))
+        gate = Gate(Operation.INDICATOR, (), len(self._gates), self.plain, state=(variable, code))
         return self._gates.setdefault(gate.state, gate)
 
-    def held(self, table: object, floors: Sequence[float]) -> list[Gate]:
+    def stored(self, table: object, floors: Sequence[float]) -> list[Gate]:
         """A constant for each column of a table, from its logarithm rounded down."""
         gates = []
         for at, low in enumerate(floors):
             place = len(self.tables), at
-            gates.append(Gate(Operation.HELD, (), len(self._gates), low, low + 1, True, state=place))
-            self._gates[Operation.HELD, place] = gates[-1]
+            gate = Gate(Operation.STORED, (), len(self._gates), self.plain, low, low + 1, True, state=place)
+            self._gates[Operation.STORED, place] = gate
+            gates.append(gate)
         self.tables.append(table)
         return gates
 
@@ -81,55 +87,65 @@ class Circuit:
         self,
         operation: Operation,
         inputs: tuple[Gate, ...],
+        numbers: Numbers,
         low: float = 0.0,
         high: float = 0.0,
         positive: bool = False,
-        logs: bool = False,
     ) -> Gate:
         key = (operation, inputs)
         if (gate := self._gates.get(key)) is None:
-            self._gates[key] = gate = Gate(operation, inputs, len(self._gates), low, high, positive, logs)
+            self._gates[key] = gate = Gate(operation, inputs, len(self._gates), numbers, low, high, positive)
         return gate
 
-    def log(self, gate: Gate) -> Gate:
-        return gate if gate.logs else self.gate(Operation.LOG, (gate,), logs=True)
+    def made_safe(self, gate: Gate) -> Gate:
+        """The same value in the form that holds any."""
+        if gate.numbers is self.safe:
+            return gate
+        return self.gate(Operation.CONVERT, (gate,), self.safe, positive=gate.positive)
+
+    def _in_one_form(self, gates: Sequence[Gate], low: float, high: float) -> tuple[Gate, ...]:
+        """The inputs of a gate whose value has these bounds."""
+        fits = self.arithmetic.within(low, high) is self.plain
+        if fits and all(gate.numbers is self.plain for gate in gates):
+            return tuple(gates)
+        return tuple(map(self.made_safe, gates))
 
     def times(self, a: Gate, b: Gate) -> Gate:
         if a is self.one or b is self.one:
             return b if a is self.one else a
-        if a.number > b.number:
-            a, b = b, a
         low, high = a.low + b.low, a.high + b.high
-        if a.logs or b.logs or low < -RANGE or high > RANGE:
-            return self.gate(Operation.ADD, (self.log(a), self.log(b)), logs=True)
-        return self.gate(Operation.MULTIPLY, (a, b), low, high, a.positive and b.positive)
+        a, b = self._in_one_form((a, b) if a.number <= b.number else (b, a), low, high)
+        return self.gate(Operation.TIMES, (a, b), a.numbers, low, high, a.positive and b.positive)
 
-    def plus(self, terms: Sequence[Gate]) -> Gate | None:
+    def plus(self, terms: Sequence[Gate]) -> Gate:
         if len(terms) < 2:
-            return terms[0] if terms else None
-        high = max([term.high for term in terms]) + log(len(terms))
-        if high > RANGE or any(term.logs for term in terms):
-            logs = tuple(map(self.log, terms))
-            return self.gate(Operation.LOG_SUM, (self.gate(Operation.MAX, logs), *logs), logs=True)
+            return terms[0] if terms else self.zero
         certain = [term.low for term in terms if term.positive]
         low = max(certain) if certain else min([term.low for term in terms])
-        return self.gate(Operation.ADD, tuple(terms), low, high, bool(certain))
+        high = max([term.high for term in terms]) + log(len(terms))
+        terms = self._in_one_form(terms, 0.0, high)  # a sum is no smaller than its terms
+        numbers, operation = terms[0].numbers, Operation.PLUS
+        if isinstance(numbers, Logs):
+            operation, terms = Operation.SUM_BELOW, (self.gate(Operation.GREATEST, terms, numbers), *terms)
+        elif numbers.repeats_cells and len(terms) > 2:
+            half = len(terms) // 2
+            terms = self.plus(terms[:half]), self.plus(terms[half:])
+        return self.gate(operation, terms, numbers, low, high, bool(certain))
 
-    def share(self, part: Gate | None, total: Gate | None) -> Gate:
+    def share(self, part: Gate, total: Gate) -> Gate:
         """A plain quotient of at most one. It means nothing in a row whose total is zero."""
-        if part is None or total is None:
-            return self.constant(0.0)
-        if part.logs or total.logs or part.low - total.high < -RANGE:
-            return self.gate(Operation.LOG_DIVIDE, (self.log(part), self.log(total)))
-        return self.gate(Operation.DIVIDE, (part, total))
+        if self.zero in (part, total):
+            return self.zero
+        return self.gate(
+            Operation.SHARE, self._in_one_form((part, total), part.low - total.high, 0.0), self.plain
+        )
 
     def greater(self, a: Gate, b: Gate) -> tuple[Gate, Gate]:
         """Whether `b` beats `a` by more than a tie, and the value of the winner."""
-        if a.logs or b.logs:
-            a, b = self.log(a), self.log(b)
-        beats = self.gate(Operation.BEATS, (b, a))
-        bounds = min(a.low, b.low), max(a.high, b.high), a.positive or b.positive, a.logs
-        return beats, self.gate(Operation.CHOOSE, (beats, b, a), *bounds)
+        a, b = self._in_one_form((a, b), 0.0, 0.0)
+        beats = self.gate(Operation.BEATS, (b, a), a.numbers)
+        bounds = min(a.low, b.low), max(a.high, b.high), a.positive or b.positive
+        return beats, self.gate(Operation.CHOOSE, (beats, b, a), a.numbers, *bounds)
 
 
 def reached(outputs: Sequence[Gate], stop_at_look_ups: bool) -> list[Gate]:

@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from sqlve.circuits.gates import Gate, Operation, reached
 from sqlve.circuits.unroll import Overgrown
-from sqlve.compiler.algebra.numbers import TIE
+from sqlve.compiler.algebra.numbers import Logs
 from sqlve.compiler.sql.merge_subqueries import rebuilt
 from sqlve.compiler.sql.syntax import (
     FENCED,
@@ -32,10 +32,11 @@ from sqlve.compiler.sql.syntax import (
     select,
     table,
 )
+from sqlve.compiler.steps.views import convert_cell
 from sqlve.planning.network import Network
+from sqlve.planning.steps import Op
 from sqlve.planning.trees import MAX_JOIN
 
-LOG_ZERO = -1e30  # finite, so that no engine meets infinity minus infinity
 NESTING = 24
 MOST_LAYERS = 300
 MOST_CELLS = 5000
@@ -50,7 +51,7 @@ class Stack:
 
     def __init__(self, most_columns: int) -> None:
         self.most_columns = most_columns
-        self.held: Sequence[object] = ()
+        self.tables: Sequence[object] = ()
         """The circuit's tables of constants."""
         self.layers: list[exp.CTE] = []
         self._places: dict[str, dict[str, int]] = {}
@@ -78,7 +79,7 @@ class Stack:
         layers = _Layers(list(outputs.values()), look_ups)
         if layers.deepest > MOST_LAYERS:
             raise Overgrown
-        packable = {_name(g) for g in layers.last if g.operation in (Operation.MULTIPLY, Operation.ADD)}
+        packable = {_name(g) for g in layers.last if g.operation in (Operation.TIMES, Operation.PLUS)}
         live: dict[str, int] = {code_column(v): depth for v, depth in layers.codes.items()}
         live |= dict.fromkeys(carried, -1)  # each column, and the last layer that reads it
         for depth in range(layers.deepest, -1, -1):
@@ -129,7 +130,7 @@ class Stack:
         return layer
 
     def _constants(self, number: int, gates: Sequence[Gate], alias: str) -> exp.Join:
-        row = self.held[number]
+        row = self.tables[number]
         assert isinstance(row, exp.Table)
         return join(select({_name(gate): column(f"v{gate.state[1]}", "t") for gate in gates}, row), alias, [])
 
@@ -165,7 +166,7 @@ class _Layers:
     def __init__(self, outputs: Sequence[Gate], look_ups: bool) -> None:
         gates = reached(outputs, look_ups)
         fetched = {gate for gate in gates if look_ups and gate.look_up is not None}
-        fetched |= {gate for gate in gates if gate.operation is Operation.HELD}
+        fetched |= {gate for gate in gates if gate.operation is Operation.STORED}
         uses = Counter([needed for gate in gates if gate not in fetched for needed in gate.inputs])
         uses.update(outputs)
         first, nesting = dict.fromkeys(outputs, 0), dict.fromkeys(outputs, 0)
@@ -186,8 +187,7 @@ class _Layers:
             for needed in gate.inputs:
                 first[needed] = max(first.get(needed, 0), depth)
                 self.last[needed] = min(self.last.get(needed, depth), depth)
-                # These spell their inputs twice, so the inputs had better be columns.
-                twice = gate.operation is Operation.LOG and not needed.positive and needed.inputs
+                twice = gate.numbers.repeats_cells and needed.inputs  # so it had better be a column
                 nesting[needed] = NESTING + 1 if twice else nesting[gate] + min(len(gate.inputs), 8)
         self.joined: dict[int, list[tuple[tuple[int, ...] | int, list[Gate]]]] = {}
         for variables, listed in tables.items():
@@ -205,39 +205,44 @@ class _Layers:
         return self.spelled(gate, cells) if found is None else column(found.name)
 
     def spelled(self, gate: Gate, cells: Mapping[str, Expr]) -> Expr:
-        terms = [self.read(needed, cells) for needed in gate.inputs]
-        match gate.operation:
-            case Operation.CONSTANT:
-                return literal(gate.constant)
-            case Operation.MULTIPLY:
-                return multiply(terms)
-            case Operation.ADD:
-                return add(terms)
-            case Operation.INDICATOR:
-                code = column(code_column(gate.state[0]), "t")
-                return fill(
-                    "CAST(CAST(:c * (:c - :own) = 0 AS INT) AS DOUBLE)", c=code, own=gate.state[1] + 1
-                )
-            case Operation.DIVIDE:
-                return fill(":part / NULLIF(:total, 0)", part=terms[0], total=terms[1])
-            case Operation.LOG if gate.inputs[0].positive:
-                return call("LN", terms[0])
-            case Operation.LOG:
-                return fill("CASE WHEN :x > 0 THEN LN(:x) ELSE :zero END", x=terms[0], zero=LOG_ZERO)
-            case Operation.MAX:
-                return call("GREATEST", *terms)
-            case Operation.LOG_SUM:
-                return add([terms[0], call("LN", add([_exp(term, terms[0]) for term in terms[1:]]))])
-            case Operation.LOG_DIVIDE:
-                return fill("EXP(LEAST(:part - :total, 0))", part=terms[0], total=terms[1])
-            case Operation.BEATS:
-                template = ":b > :a + :tie" if gate.inputs[0].logs else ":b > :a * (1 + :tie)"
-                return fill(template, b=terms[0], a=terms[1], tie=TIE)
-        return exp.Case(ifs=[exp.If(this=terms[0], true=terms[1])], default=terms[2])
+        return _spelled(gate, [self.read(needed, cells) for needed in gate.inputs])
 
 
-def _exp(term: Expr, top: Expr) -> Expr:
-    return fill("EXP(:term - :top)", term=term, top=top)
+def _spelled(gate: Gate, terms: Sequence[Expr]) -> Expr:
+    """A gate in the arithmetic of its form."""
+    numbers = gate.numbers
+    match gate.operation:
+        case Operation.CONSTANT:
+            is_double = numbers.type == "DOUBLE" and isinstance(gate.constant, float)
+            return literal(gate.constant) if is_double else cast(literal(gate.constant), numbers.type)
+        case Operation.TIMES:
+            return numbers.multiply(terms)
+        case Operation.PLUS:
+            return numbers.plus(Op.SUM, terms)
+        case Operation.INDICATOR:
+            return _indicator(gate)
+        case Operation.CONVERT:
+            (plain,) = gate.inputs
+            cell = terms[0] if plain.positive else call("NULLIF", terms[0], plain.numbers.zero())
+            return convert_cell(cell, plain.numbers, numbers)
+        case Operation.GREATEST if isinstance(numbers, Logs):
+            return numbers.greatest(terms)
+        case Operation.SUM_BELOW if isinstance(numbers, Logs):
+            return numbers.sum_below(terms[0], terms[1:])
+        case Operation.SHARE:
+            return gate.inputs[0].numbers.share(*terms)
+        case Operation.BEATS:
+            template = "NOT COALESCE(:ties, :b IS NULL)" if numbers.zero_is_null else "NOT :ties"
+            return fill(template, ties=numbers.ties(terms[1], terms[0]), b=terms[0])
+    return exp.Case(ifs=[exp.If(this=terms[0], true=terms[1])], default=terms[2])
+
+
+def _indicator(gate: Gate) -> Expr:
+    variable, code = gate.state
+    allowed = fill(":c * (:c - :own) = 0", c=column(code_column(variable), "t"), own=code + 1)
+    if gate.numbers.zero_is_null:
+        return fill("CASE WHEN :allowed THEN :one END", allowed=allowed, one=gate.numbers.neutral())
+    return cast(cast(allowed, "INT"), gate.numbers.type)  # quicker than a CASE
 
 
 def probability_column(variable: int, code: int) -> str:

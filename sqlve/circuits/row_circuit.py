@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlve.circuits.batch import Batch
-from sqlve.circuits.gates import Circuit, Gate, reached
-from sqlve.circuits.projections import LOG_ZERO, Stack, completion_column, probability_column
+from sqlve.circuits.gates import Circuit, reached
+from sqlve.circuits.projections import Stack, completion_column, probability_column
 from sqlve.circuits.row_tree import RowPrices, row_tree
 from sqlve.circuits.stored_constants import as_constants
 from sqlve.circuits.unroll import Maxima, Overgrown, Sums
@@ -58,20 +58,24 @@ class RowCircuit:
     """One circuit for the posteriors of `targets`, the row's probability and its best completion."""
 
     def __init__(self, batch: Batch, targets: Sequence[int], completed: Sequence[int], prices: RowPrices):
-        self.circuit = circuit = Circuit()
+        self.circuit = circuit = Circuit(Weights())
         self.problem, observed = pose(batch, batch.summing(targets, targets[:1]), prices)
         network, root = self.problem.network, self.problem.root
         sums = Sums(circuit, network, observed, prices)
-        self.outputs = {"log_z": self._log(sums.total(root))}
+        self.outputs = {"log_z": circuit.made_safe(sums.total(root))}
         beliefs = dict.fromkeys(targets[:1], root) | Downward(root, network, Op.SUM).marginals(targets[1:])
         for variable, belief in beliefs.items():
             cells, total = sums.of(belief), sums.total(belief)
             for code in range(network.domains[variable].size):
-                self.outputs[probability_column(variable, code)] = circuit.share(cells.get((code,)), total)
+                self.outputs[probability_column(variable, code)] = circuit.share(
+                    cells.get((code,), circuit.zero), total
+                )
 
         alone = replace(batch, observed={}, order="auto")
         whole, _ = pose(alone, alone.summing(()), prices)
-        self.outputs["log_total"] = self._log(Sums(circuit, whole.network, {}, prices).total(whole.root))
+        self.outputs["log_total"] = circuit.made_safe(
+            Sums(circuit, whole.network, {}, prices).total(whole.root)
+        )
 
         self.digits: dict[int, tuple[int, int]] = {}
         if completed:
@@ -81,21 +85,18 @@ class RowCircuit:
                 self.outputs |= {f"word{word}": gate for word, gate in words.items()}
             self.digits = {variable: maxima.digits.get(variable, (0, 1)) for variable in completed}
             for word, _ in self.digits.values():  # where no row is possible, nothing was chosen
-                self.outputs.setdefault(f"word{word}", circuit.constant(0.0))
+                self.outputs.setdefault(f"word{word}", circuit.zero)
 
     def operations(self) -> int:
         """About how many each row takes."""
         return len(reached(list(self.outputs.values()), stop_at_look_ups=True))
 
-    def _log(self, gate: Gate | None) -> Gate:
-        return self.circuit.log(gate or self.circuit.constant(0.0))
-
     def answers(self, coded: Expr, carried: Sequence[str], stack: Stack) -> Expr:
         """The carried columns, `log_p`, which is NULL in an impossible row, and what was asked for."""
-        network, stack.held = self.problem.network, self.circuit.tables
+        network, stack.tables = self.problem.network, self.circuit.tables
         rows = stack.evaluate(self.outputs, stack.add(coded, "codes"), carried, network)
         cells = columns([*carried, *(name for name in self.outputs if name.startswith("p"))], "t")
-        cells["log_p"] = fill("CASE WHEN t.log_z > :zero THEN t.log_z - t.log_total END", zero=LOG_ZERO / 2)
+        cells["log_p"] = fill("t.log_z - t.log_total")
         for variable, (word, place) in self.digits.items():
             code = fill(
                 "(CAST(:word AS BIGINT) // :place) % :size",

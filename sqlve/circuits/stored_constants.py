@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from sqlve.circuits.gates import RANGE
-from sqlve.circuits.unroll import Held, Overgrown
-from sqlve.compiler.algebra.semirings import Weights
+from sqlve.circuits.unroll import Overgrown, StoredCells
+from sqlve.compiler.algebra.semirings import LOG_RANGE, Weights
 from sqlve.compiler.sql.syntax import all_of, column, equal, fill, literal, select
 from sqlve.compiler.steps.layout import Layout
 from sqlve.model import Rows
@@ -33,7 +32,7 @@ def as_constants(leaves: list[Leaf], network: Network, binding: Binding) -> list
         keys = [column(name, "t") for name in cells]
         outline = select({**dict(zip(cells, keys)), "size": fill("FLOOR(t.v)")}, listed, order=keys)
         found = np.array(binding.engine.run(outline, f"reading {leaf.origin}")).reshape(-1, len(cells) + 1)
-        if not len(found) or np.abs(found[:, -1]).max() >= RANGE:
+        if not len(found) or np.abs(found[:, -1]).max() >= LOG_RANGE:
             raise Overgrown
         codes = found[:, :-1].astype(np.int32)
         matches = (
@@ -41,5 +40,5 @@ def as_constants(leaves: list[Leaf], network: Network, binding: Binding) -> list
         )
         row = {f"v{at}": fill("EXP(MAX(CASE WHEN :m THEN t.v END))", m=m) for at, m in enumerate(matches)}
         table = binding.scratch.create(select(row, listed), f"reading {leaf.origin}")
-        held.append(Held(leaf.origin, variables, Rows((), codes, found[:, -1]), table))
+        held.append(StoredCells(leaf.origin, variables, Rows((), codes, found[:, -1]), table))
     return held

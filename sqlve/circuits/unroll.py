@@ -6,19 +6,19 @@ from typing import Generic, TypeAlias, TypeVar
 from sqlve.circuits.gates import Circuit, Gate, Operation
 from sqlve.circuits.row_tree import RowPrices
 from sqlve.model import Rows
+from sqlve.model.labels import WHOLE_DOUBLES
 from sqlve.planning.network import Network
 from sqlve.planning.steps import Leaf, Op, Relation, Step, postorder
 
 Key: TypeAlias = tuple[int, ...]
 Value = TypeVar("Value")
-EXACT = 2**53  # a double holds every whole number up to this
 
 
 class Overgrown(Exception):
     """The circuit has too many gates for one statement."""
 
 
-class Held(Leaf):
+class StoredCells(Leaf):
     """A factor whose weights are the columns of `row`. Its table has only their logarithms, rounded down."""
 
     def __init__(self, origin: object, variables: tuple[int, ...], outline: Rows, row: object) -> None:
@@ -59,11 +59,12 @@ class Unrolling(Generic[Value]):
         assert isinstance(rows, Rows)
         columns = sorted(range(len(leaf.variables)), key=leaf.variables.__getitem__)
         keys = map(tuple, rows.codes[:, columns].tolist())
-        if isinstance(leaf, Held) and rows.values is not None:
-            return zip(keys, circuit.held(leaf.row, rows.values.tolist()))
+        if isinstance(leaf, StoredCells) and rows.values is not None:
+            return zip(keys, circuit.stored(leaf.row, rows.values.tolist()))
         if rows.values is None or not leaf.weighted:
             return [(key, circuit.one) for key in keys]
-        return [(key, circuit.constant(value)) for key, value in zip(keys, rows.values.tolist()) if value]
+        gates = zip(keys, map(circuit.constant, rows.values.tolist()))
+        return [(key, gate) for key, gate in gates if gate is not circuit.zero]
 
     def _step(self, step: Step) -> dict[Key, Value]:
         variables, rows = sorted(step.inputs[0].scope), list(self.cells[step.inputs[0]].items())
@@ -106,7 +107,7 @@ class Unrolling(Generic[Value]):
         if self.prices.lists(patterns, len(gates)) and self.prices.fetch(patterns, len(gates)) < work:
             look_up = tuple(sorted(columns))
             for gate in gates:
-                if gate.operation not in (Operation.CONSTANT, Operation.HELD):
+                if gate.operation not in (Operation.CONSTANT, Operation.STORED):
                     gate.look_up = look_up
 
     def lift(self, gate: Gate) -> Value:
@@ -133,11 +134,9 @@ class Sums(Unrolling[Gate]):
         return self.circuit.times(one, other)
 
     def marginalize(self, gone: list[int], terms: list[tuple[Key, Gate]]) -> Gate:
-        total = self.circuit.plus([gate for _, gate in terms])
-        assert total is not None
-        return total
+        return self.circuit.plus([gate for _, gate in terms])
 
-    def total(self, relation: Relation) -> Gate | None:
+    def total(self, relation: Relation) -> Gate:
         return self.circuit.plus(list(self.of(relation).values()))
 
 
@@ -179,16 +178,16 @@ class Maxima(Unrolling[Best]):
     def _add(self, one: Gate | None, other: Gate) -> Gate:
         if one is None:
             return other
-        if one.operation is other.operation is Operation.CONSTANT:
-            return self.circuit.constant(one.constant + other.constant)
-        if other.operation is Operation.CONSTANT and not other.constant:
+        if isinstance(one.constant, float | int) and isinstance(other.constant, float | int):
+            return self.circuit.constant(float(one.constant + other.constant))
+        if other is self.circuit.zero:
             return one
-        return self.circuit.gate(Operation.ADD, (one, other))
+        return self.circuit.gate(Operation.PLUS, (one, other), self.circuit.plain)
 
     def _digit(self, variable: int) -> tuple[int, int]:
         if variable not in self.digits:
             size = self.network.domains[variable].size
-            if self._place * size > EXACT:
+            if self._place * size > WHOLE_DOUBLES:
                 self._word, self._place = self._word + 1, 1
             self.digits[variable] = self._word, self._place
             self._place *= size
@@ -215,4 +214,4 @@ class Maxima(Unrolling[Best]):
         }
 
     def _choose(self, *inputs: Gate) -> Gate:
-        return self.circuit.gate(Operation.CHOOSE, inputs)
+        return self.circuit.gate(Operation.CHOOSE, inputs, self.circuit.plain)

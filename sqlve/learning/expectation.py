@@ -9,7 +9,7 @@ from sqlve.circuits import row_circuit
 from sqlve.circuits.batch import Batch
 from sqlve.circuits.gates import Circuit
 from sqlve.circuits.limits import most_columns, row_prices
-from sqlve.circuits.projections import LOG_ZERO, Stack, code_column
+from sqlve.circuits.projections import Stack, code_column
 from sqlve.circuits.unroll import Overgrown, Sums
 from sqlve.compiler.algebra.numbers import Logs
 from sqlve.compiler.algebra.semirings import Weights
@@ -68,11 +68,11 @@ class Expectation:
     def _as_circuit(
         self, problem: Problem, observed: dict[Leaf, int], tables: Sequence[Rows]
     ) -> tuple[float, list[Values]]:
-        network, circuit = problem.network, Circuit()
+        network, circuit = problem.network, Circuit(Weights())
         leaves = self._leaves(problem, tables)
         sums, down = Sums(circuit, network, observed, self._prices), Downward(problem.root, network, Op.SUM)
         total = sums.total(problem.root)
-        outputs = {"log_z": circuit.log(total or circuit.constant(0.0))}
+        outputs = {"log_z": circuit.made_safe(total)}
         places: list[tuple[int, tuple[int, ...]]] = []
         for family, leaf in enumerate(leaves):
             axes = [sorted(leaf.scope).index(variable) for variable in leaf.variables]
@@ -82,11 +82,12 @@ class Expectation:
         stack = Stack(most_columns(self.engine.dialect))
         rows = stack.evaluate(outputs, self.table, ["w"], network)
         totals = {name: fill("SUM(t.w * :cell)", cell=column(name, "t")) for name in outputs}
+        totals["log_z"] = fill("SUM(t.w * COALESCE(t.log_z, :never))", never=-np.inf)
         ((likelihood, *found),) = self.engine.run(stack.statement(select(totals, rows)), "expecting counts")
         counts = [np.zeros(rows.shape) for rows in tables]
         for (family, key), count in zip(places, found):
             counts[family][key] = count or 0.0
-        return likelihood if likelihood > LOG_ZERO / 2 else -np.inf, counts
+        return likelihood, counts
 
     def _in_chunks(
         self, plan: row_steps.RowSteps, patterns: Patterns, tables: Sequence[Rows], catalog: LiveCatalog

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from itertools import product
 from typing import Any
 
-from sqlve.compiler.algebra.numbers import Custom
+from sqlve.compiler.algebra.user_semiring import Custom
 from sqlve.compiler.steps.lowering import added_up
 from sqlve.errors import TooLarge
 from sqlve.planning.conditioning import choose_cutset, conditioned

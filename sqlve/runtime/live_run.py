@@ -5,8 +5,10 @@ from dataclasses import replace
 from math import log
 from typing import Any
 
-from sqlve.compiler.algebra.numbers import Custom, Digits, Numbers
+from sqlve.compiler.algebra.digits import Digits
+from sqlve.compiler.algebra.numbers import Numbers
 from sqlve.compiler.algebra.semirings import Arithmetic
+from sqlve.compiler.algebra.user_semiring import Custom
 from sqlve.compiler.sql.syntax import Expr, literal, select
 from sqlve.compiler.steps.layout import Layout
 from sqlve.compiler.steps.lowering import lower_step, terms_summed
@@ -73,7 +75,7 @@ class LiveRun(Run):
 
     def nested(self, step: Step, view: View, reader: Step) -> View | None:
         """The step as a subquery of its reader, unless it has to be stored."""
-        if view.numbers.extra or self._depth(step) >= self.nesting or self.layout.lanes & reader.cluster:
+        if view.numbers.spans_rows or self._depth(step) >= self.nesting or self.layout.lanes & reader.cluster:
             return None
         inputs = [view if relation is step else self.view(relation) for relation in reader.inputs]
         if not self.arithmetic.fit(

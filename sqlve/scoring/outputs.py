@@ -7,7 +7,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from sqlve.circuits.projections import completion_column, probability_column
-from sqlve.compiler.algebra.numbers import TIE
+from sqlve.compiler.algebra.numbers import Scaled
 from sqlve.compiler.sql.syntax import (
     FENCED,
     Expr,
@@ -51,9 +51,9 @@ class Outputs:
         for variable, states in self.targets.items():
             shares, top = columns(self.shares(variable), "t").values(), f"top{variable}"
             greatest = call("GREATEST", *shares, literal(0.0))
-            topped.append("expressions", exp.alias_(fill(":p - :tie", p=greatest, tie=TIE), top))
+            topped.append("expressions", exp.alias_(greatest, top))
             best = [
-                exp.If(this=fill(":p >= :top", p=share, top=column(top, "t")), true=literal(state))
+                exp.If(this=Scaled().ties(share, column(top, "t")), true=literal(state))
                 for share, state in zip(shares, states)
             ]
             cells[f"best{variable}"] = exp.Case(ifs=best)

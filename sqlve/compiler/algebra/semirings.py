@@ -8,7 +8,9 @@ from math import log
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from sqlve.compiler.algebra.numbers import Custom, Digits, Integers, Logs, Numbers, Scaled
+from sqlve.compiler.algebra.digits import Digits
+from sqlve.compiler.algebra.numbers import Integers, Logs, Numbers, Scaled
+from sqlve.compiler.algebra.user_semiring import Custom
 from sqlve.compiler.sql.translate_predicates import portable
 from sqlve.compiler.steps.views import UNIT, View
 from sqlve.errors import InputError
@@ -17,6 +19,7 @@ from sqlve.model.predicate import Predicate
 from sqlve.planning.steps import Op
 
 LOG_RANGE = 690.0  # doubles keep full precision within exp(-708) and exp(709)
+_DOUBLES = Scaled()
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,15 @@ class Arithmetic:
 
     safe: Numbers
     exported: Numbers
+
+    @property
+    def plain(self) -> Numbers:
+        """The form in which a factor's numbers stand for themselves."""
+        return self.safe
+
+    def within(self, low: float, high: float) -> Numbers:
+        """The fastest form for values whose logarithms lie between two bounds."""
+        return self.safe
 
     def fit(self, op: Op, inputs: Sequence[View], terms: float) -> tuple[list[Numbers], Numbers] | None:
         """Fast forms for a step's inputs and result, if their bounds prove that a sum of `terms` fits."""
@@ -37,6 +49,13 @@ class Weights(Arithmetic):
 
     safe: Numbers = field(default_factory=Logs)
     exported: Numbers = field(default_factory=Logs)
+
+    @property
+    def plain(self) -> Numbers:
+        return _DOUBLES
+
+    def within(self, low: float, high: float) -> Numbers:
+        return _DOUBLES if low >= -LOG_RANGE and high <= LOG_RANGE else self.safe
 
     def fit(self, op: Op, inputs: Sequence[View], terms: float) -> tuple[list[Numbers], Numbers] | None:
         if op is Op.MAX:
@@ -79,7 +98,7 @@ class Counts(Arithmetic):
 
 @dataclass(frozen=True)
 class Semiring:
-    """A commutative semiring in SQL, for `eliminate`. Its zero is an absent row.
+    """A commutative semiring in SQL. Its zero is an absent row.
 
     `marginalize` names an aggregate, `combine` is an expression in `a` and `b` that distributes over
     it, and `one` is the neutral value of `combine`. This one finds the widest bottleneck:
@@ -107,7 +126,7 @@ class Semiring:
         parsed = Predicate.parse(self.combine)
         types = dict.fromkeys(parsed.variables, self.type)
         combine = portable(parsed.condition, types, self.type, "the semiring's combine")
-        numbers = Custom(self.type, self.marginalize, combine, self.one)
+        numbers = Custom(self.type, self.one, self.marginalize.upper(), combine)
         return Arithmetic(numbers, numbers)
 
 

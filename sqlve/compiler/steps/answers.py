@@ -5,7 +5,8 @@ from enum import Enum
 
 from sqlglot import exp
 
-from sqlve.compiler.algebra.numbers import Digits, Numbers
+from sqlve.compiler.algebra.digits import Digits
+from sqlve.compiler.algebra.numbers import Numbers
 from sqlve.compiler.sql.syntax import (
     Columns,
     Expr,
@@ -43,7 +44,7 @@ def read_out(
     rows: exp.Select, reading: Reading, numbers: Numbers, kind: str, within: Sequence[str] = ()
 ) -> exp.Select:
     """Turn the column `v`, where NULL is zero, into the reading. Probabilities sum to one `within` groups."""
-    keys = columns([name for name in rows.named_selects if name not in ("v", *numbers.extra)])
+    keys = columns([name for name in rows.named_selects if name not in numbers.columns])
     value: Expr = column("v")
     if reading is Reading.PROBABILITY:
         group = list(columns(within).values())
@@ -53,7 +54,7 @@ def read_out(
     elif reading is Reading.COUNT:
         whole = numbers.whole(value, kind) if isinstance(numbers, Digits) else value
         value = exp.Coalesce(this=whole, expressions=[cast(literal(0), kind)])
-        return select({**keys, "v": value}, rows, group=list(keys.values()) if numbers.extra else [])
+        return select({**keys, "v": value}, rows, group=list(keys.values()) if numbers.spans_rows else [])
     return select({**keys, "v": value}, rows)
 
 
@@ -83,7 +84,7 @@ def joint(
     """A column for each of the named variables, and the reading or else a `value` made from `t.v`."""
     layout, view = run.layout, run.rows(relation)
     keys = layout.keys(view.scope, [("t", view.scope)])
-    rows = select({**keys, **columns(run.numbers.extra, "t"), "v": column(layout.value, "t")}, view.query)
+    rows = select({**keys, **layout.value_of(run.numbers, "t")}, view.query)
     kind = run.integer_type(view) if reading is Reading.COUNT else ""
     outputs, joins = labelled(run, view, layout, names)
     if reading is not None:
@@ -109,8 +110,7 @@ def by_state(
         "code": column("code", "s") if has_codes else literal(0),
         "variable": literal(network.names[variable]),
         "state": cast(column("label", "s"), "VARCHAR"),
-        **columns(run.numbers.extra, "t"),
-        "v": column(layout.value, "t"),
+        **layout.value_of(run.numbers, "t"),
     }
     rows = select(
         outputs, run.catalog.states(domain), "s", [join(view.query, "t", [equal(state, cell)], "LEFT")]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from sqlve.compiler.algebra.numbers import Numbers, Value
 from sqlve.compiler.export.name_columns import stand_ins
 from sqlve.compiler.sql.syntax import Expr, bit_or, cast, column, fill, literal, masked
 from sqlve.planning.network import Network
@@ -130,6 +131,14 @@ class Layout:
                 words.setdefault(placed.word, []).append(shifted if placed.shift else code)
         keys = {f"k{word}": bit_or(parts) for word, parts in sorted(words.items())}
         return keys | {self.labelled[v]: cells[v] for v in sorted(cells) if v in self.labelled}
+
+    def value_of(self, numbers: Numbers, alias: str = "") -> Value:
+        """A value as a table without lanes holds it."""
+        return {name: column(self.value if name == "v" else name, alias) for name in numbers.columns}
+
+    def outputs(self, value: Value) -> dict[str, Expr]:
+        """The columns that hold a value."""
+        return {self.value if name == "v" else name: cell for name, cell in value.items()}
 
     def value_names(self, lanes: Sequence[int]) -> list[str]:
         return [f"v{index}" for index in range(int(self.network.cells(lanes)))] if lanes else [self.value]

@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlglot import exp
 
-from sqlve.compiler.algebra.numbers import DIGIT, Digits, Logs, Numbers
+from sqlve.compiler.algebra.digits import Digits
+from sqlve.compiler.algebra.numbers import Logs, Numbers, Value
 from sqlve.compiler.sql.syntax import (
     Columns,
     Expr,
-    add,
     bit_or,
     call,
     cast,
@@ -35,7 +35,7 @@ from sqlve.compiler.sql.syntax import (
     table,
 )
 from sqlve.compiler.steps.layout import Layout
-from sqlve.compiler.steps.views import View, convert_value, converted, flat, keys_of
+from sqlve.compiler.steps.views import View, convert_cell, converted, flat, keys_of
 from sqlve.model import Rows
 from sqlve.planning.steps import Leaf, Op, Pick, Relation, Scope, Step
 
@@ -55,12 +55,12 @@ class Pool:
     def view(self, number: int, scope: Scope, rows: float) -> View:
         """One relation of the pool."""
         keys = self.layout.keys(scope, [("t", scope)])
-        outputs = keys | columns([*self.numbers.extra, "v"], "t")
+        outputs = keys | columns(self.numbers.columns, "t")
         # The limit cuts nothing. It tells the optimizer how small this side of a join is.
         most = self.layout.network.cells(scope)
         limit = (
             int(most)
-            if most < 1e6 and not self.numbers.extra and not _has_ruled_out(scope, self.layout)
+            if most < 1e6 and not self.numbers.spans_rows and not _has_ruled_out(scope, self.layout)
             else None
         )
         query = select(outputs, self.cells, where=[equal(column("f", "t"), literal(number))], limit=limit)
@@ -70,12 +70,12 @@ class Pool:
         """A relation that was computed on its own, as rows of the pool."""
         view = converted(flat(view, self.layout), self.numbers, self.layout)
         keys = {f"k{word}": literal(0) for word in self.words} | keys_of(view, self.layout)
-        return select({"f": literal(number), **keys, **columns([*self.numbers.extra, "v"], "t")}, view.query)
+        return select({"f": literal(number), **keys, **columns(self.numbers.columns, "t")}, view.query)
 
     def loaded(self, cells: Expr, raw: Numbers) -> exp.Select:
         """Rows of the pool from those of `cells_table`, whose values have the form `raw`."""
-        value = convert_value(column("v"), raw, self.numbers)
-        value = fill("CASE WHEN weighted THEN :v ELSE :one END", v=value, one=self.numbers.one())
+        value = convert_cell(column("v"), raw, self.numbers)
+        value = fill("CASE WHEN weighted THEN :v ELSE :one END", v=value, one=self.numbers.neutral())
         return self._rows(columns(["f", *(f"k{word}" for word in self.words)]), value, cells)
 
     def shared(self, leaf: Leaf, rows: Expr, uses: Expr, raw: Numbers) -> exp.Select:
@@ -88,14 +88,12 @@ class Pool:
             )
             for word in self.words
         }
-        value = convert_value(column("v", "t"), raw, self.numbers)
+        value = convert_cell(column("v", "t"), raw, self.numbers)
         on = [equal(column(name, "t"), column(name, "u")) for name in fixed]
         return self._rows({"f": column("f", "u"), **keys}, value, rows, [join(uses, "u", on)])
 
     def _rows(self, keys: Columns, value: Expr, rows: Expr, joins: Sequence[exp.Join] = ()) -> exp.Select:
-        return select(
-            {**keys, **dict.fromkeys(self.numbers.extra, literal(0)), "v": value}, rows, joins=joins
-        )
+        return select({**keys, **self.numbers.lift(value)}, rows, joins=joins)
 
     def keys_from(self, number: int) -> exp.Select:
         """The keys of the relations from a number on."""
@@ -113,7 +111,7 @@ class Pool:
         }
         outputs |= {
             "state": cast(column("label", "s"), "VARCHAR"),
-            **columns([*self.numbers.extra, "v"], "t"),
+            **columns(self.numbers.columns, "t"),
         }
         joins = [join(states, "s", [fill("s.domain = a.domain")]), join(self.cells, "t", on, "LEFT")]
         return select(outputs, asked, "a", joins)
@@ -128,9 +126,9 @@ class Pool:
 
     def sums(self, mapping: Expr, op: Op) -> exp.Select:
         """Each relation `f` of a table of pairs, as the total of its relations `part`."""
-        keys = {"f": column("f", "m"), **columns([*(f"k{w}" for w in self.words), *self.numbers.extra], "t")}
+        keys = {"f": column("f", "m"), **columns((f"k{word}" for word in self.words), "t")}
         rows = select({}, self.cells, joins=[join(mapping, "m", [fill("m.part = t.f")])])
-        return self.numbers.total(op, rows, keys, {"v": column("v", "t")})
+        return self.numbers.total(op, rows, keys, columns(self.numbers.columns, "t"))
 
     def cut_to(self, numbers: Expr) -> Expr:
         """Delete the relations that are not in a table of numbers."""
@@ -157,7 +155,7 @@ class Pool:
 
         if len(levels) == 1:
             return level(self, steps, literal(first))
-        names = ["f", *(f"k{word}" for word in self.words), *self.numbers.extra, "v"]
+        names = ["f", *(f"k{word}" for word in self.words), *self.numbers.columns]
         ours = select(
             {},
             steps,
@@ -188,7 +186,7 @@ class Pool:
         """The joins of the first batch of `steps`, with nothing marginalized."""
         rows = self._joined(steps, literal(0), picking=False, restricting=False)
         keys = {"f": column("f", "a")} | {f"k{word}": self._key(word) for word in self.words}
-        rows.set("expressions", select(keys | {"v": self._value()}).expressions)
+        rows.set("expressions", select({**keys, **self._value()}).expressions)
         return rows
 
     def _batch(self, steps: Expr, number: Expr, op: Op, few: bool) -> exp.Select:
@@ -197,19 +195,17 @@ class Pool:
             f"k{w}": masked(self._key(w), column(f"kept{w}", "a")) for w in self.words
         }
         if op is Op.RESTRICT:
-            rows.set("expressions", select(keys | columns([*self.numbers.extra, "v"], "a")).expressions)
+            rows.set("expressions", select(keys | columns(self.numbers.columns, "a")).expressions)
             return rows
-        if self.numbers.extra:
-            keys[DIGIT] = add([column(DIGIT, "a"), column(DIGIT, "b")])
-        return self.numbers.total(op, rows, keys, {"v": self._value()}, few)
+        return self.numbers.total(op, rows, keys, self._value(), few)
 
     def _picks(self, steps: Expr, number: Expr, op: Op) -> exp.Select:
         """Ties go to the lowest key."""
         rows = self._joined(steps, number, picking=True, restricting=False)
         keys = {f"k{word}": self._key(word) for word in self.words}
-        top = over(call(op.name, self._value()), [column("f", "a")])
+        top = over(call(op.name, self._value()["v"]), [column("f", "a")])
         rows.set(
-            "expressions", select({"f": column("f", "a"), **keys, "v": self._value(), "top": top}).expressions
+            "expressions", select({"f": column("f", "a"), **keys, **self._value(), "top": top}).expressions
         )
         lowest = {
             name: call("ARG_MIN", column(name), exp.Tuple(expressions=[*columns(keys).values()]))
@@ -228,14 +224,14 @@ class Pool:
     def _key(self, word: int) -> Expr:
         return bit_or([column(f"k{word}", "a"), column(f"k{word}", "b")])
 
-    def _value(self) -> Expr:
-        return self.numbers.times([column("v", "a"), column("v", "b")])
+    def _value(self) -> Value:
+        return self.numbers.times([columns(self.numbers.columns, side) for side in "ab"])
 
     def _joined(self, steps: Expr, number: Expr, picking: bool, restricting: bool) -> exp.Select:
         """Each side meets its steps first, so that the masked key is a plain hash key in the last join."""
         sides = []
         for side in "ab":
-            outputs = {"f": column("f", "s")} | columns([*self.numbers.extra, "v"], "c")
+            outputs = {"f": column("f", "s")} | columns(self.numbers.columns, "c")
             joins = [join(self.cells, "c", [equal(column("f", "c"), column(side, "s"))])]
             where = [equal(column("batch", "s"), number)]
             if picking:
@@ -247,8 +243,8 @@ class Pool:
                 if picking:
                     fixed = column(f"fixed_{side}{word}", "s")
                     where.append(equal(masked(key, fixed), masked(column(f"k{word}", "g"), fixed)))
-            if restricting and side == "b" and self.numbers.extra:
-                where.append(equal(column(DIGIT, "c"), literal(0)))
+            if restricting and side == "b":
+                where += self.numbers.first_rows("c")
             sides.append(select(outputs, steps, "s", joins, where))
         on = [
             equal(column(name, "a"), column(name, "b"))

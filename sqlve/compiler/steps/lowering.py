@@ -1,19 +1,18 @@
 """One step as one SELECT, in any layout."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import log
 
 from sqlglot import exp
 
-from sqlve.compiler.algebra.numbers import DIGIT, Numbers
+from sqlve.compiler.algebra.numbers import Numbers, Value
 from sqlve.compiler.sql.syntax import (
     Expr,
     add,
     call,
     column,
-    columns,
     equal,
     fill,
     join,
@@ -27,13 +26,14 @@ from sqlve.compiler.steps.layout import Layout
 from sqlve.compiler.steps.views import (
     UNIT,
     View,
-    convert_value,
+    convert_cell,
     converted,
     flat,
     keys_of,
     laned,
     matching,
     support,
+    values_of,
 )
 from sqlve.planning.steps import Op, Pick, Scope, Step
 
@@ -108,39 +108,29 @@ def lower(
             return layout.constant(variable, layout.network.observed[variable])
         return layout.cell(variable, next(alias for alias, held in sources if variable in held))
 
-    extra_terms = []
+    filtered: list[Value] = []
     for alias, view, form in zip(aliases, inputs, forms):
         if isinstance(view, Filter) and view.attach:
             more_joins, conditions, value = view.attach(alias, cell)
             joins += more_joins
             where += conditions
             if view.numbers != UNIT:
-                extra_terms.append(convert_value(value, view.numbers, form))
+                filtered.append(form.lift(convert_cell(value, view.numbers, form)))
 
     all_lanes = sorted({variable for view in tables for variable in view.lanes})
     kept_lanes = tuple(variable for variable in all_lanes if variable in scope)
-    terms: list[list[Expr]] = [[] for _ in layout.value_names(kept_lanes)]
-    names = [layout.value_names(view.lanes) for view in tables]
-    positions = [
-        _positions(lanes, all_lanes, layout) for lanes in (kept_lanes, *(view.lanes for view in tables))
-    ]
-    for kept, *read in zip(*positions):
-        factors = [
-            column(own[position], alias)
-            for alias, view, own, position in zip(aliases, tables, names, read)
-            if view.numbers != UNIT
-        ]
-        terms[kept].append(numbers.times([*factors, *extra_terms] or [numbers.one()]))
-    values = {name: numbers.plus(op, found) for name, found in zip(layout.value_names(kept_lanes), terms)}
+    valued = {alias: view for alias, view in zip(aliases, tables) if view.numbers != UNIT}
+    if all_lanes:
+        values = _lane_values(op, valued, filtered, all_lanes, kept_lanes, numbers, layout)
+    else:
+        factors = [layout.value_of(view.numbers, alias) for alias, view in valued.items()]
+        values = layout.outputs(numbers.times([*factors, *filtered] or [numbers.one()]))
 
     keys = layout.keys(scope & keyed, sources)
     if kept_lanes and not keyed <= scope:
         keys = _unbounded(keys, scope & keyed, layout)
-    if numbers.extra:
-        digits = [column(DIGIT, alias) for alias, view in zip(aliases, tables) if view.numbers != UNIT]
-        keys[DIGIT] = add(digits or [literal(0)])
     query = select(keys | values, tables[0].query, aliases[0], joins, where)
-    if not keyed <= scope or numbers.extra:
+    if not keyed <= scope or numbers.spans_rows:
         query = numbers.total(op if op is not Op.RESTRICT else Op.SUM, query, keys, values)
 
     sparse = any(view.sparse for view in inputs)
@@ -152,6 +142,29 @@ def lower(
     return View(
         query, scope, numbers, layout.network.cells(scope & keyed), kept_lanes, low, high, sparse=sparse
     )
+
+
+def _lane_values(
+    op: Op,
+    tables: Mapping[str, View],
+    filtered: Sequence[Value],
+    all_lanes: Sequence[int],
+    kept_lanes: Sequence[int],
+    numbers: Numbers,
+    layout: Layout,
+) -> dict[str, Expr]:
+    """For each lane of the result, the total of the products that fall in it. `tables` go by alias."""
+    read = []
+    for alias, view in tables.items():
+        names = layout.value_names(view.lanes)
+        read.append(
+            [column(names[position], alias) for position in _positions(view.lanes, all_lanes, layout)]
+        )
+    terms: dict[str, list[Expr]] = {name: [] for name in layout.value_names(kept_lanes)}
+    targets, constants = list(terms.values()), [value["v"] for value in filtered]
+    for kept, *factors in zip(_positions(kept_lanes, all_lanes, layout), *read):
+        targets[kept].append(numbers.multiply([*factors, *constants]))
+    return {name: numbers.plus(op, found) for name, found in terms.items()}
 
 
 def _unbounded(keys: dict[str, Expr], scope: Scope, layout: Layout) -> dict[str, Expr]:
@@ -193,8 +206,7 @@ def _positions(lanes: Sequence[int], all_lanes: Sequence[int], layout: Layout) -
 def added_up(op: Op, parts: Sequence[View], layout: Layout) -> View:
     """The total, under `op`, of relations that have one scope, one form and no lanes."""
     first = parts[0]
-    keys = keys_of(first, layout) | columns(first.numbers.extra, "t")
-    value = columns([layout.value], "t")
+    keys, value = keys_of(first, layout), values_of(first, layout)
     rows = select({}, union_all([select(keys | value, part.query) for part in parts]))
     return View(first.numbers.total(op, rows, keys, value), first.scope, first.numbers, first.rows)
 
@@ -214,12 +226,11 @@ def pick(op: Op, inputs: Sequence[View], given: View | None, numbers: Numbers, l
     """The best of the `extensions`. Ties go to the earliest states."""
     rows = extensions(op, inputs, given, numbers, layout)
     keys, value = keys_of(rows, layout), column(layout.value, "t")
-    ranked = select({**keys, layout.value: value, "top": over(call(op.name, value))}, rows.query)
+    outputs = keys | values_of(rows, layout)
+    ranked = select({**outputs, "top": over(call(op.name, value))}, rows.query)
     best = numbers.ties(value, column("top", "t"))
     free = rows.scope if given is None else rows.scope - given.scope
-    query = select(
-        {**keys, layout.value: value}, ranked, where=[best], order=state_order(free, layout, "t"), limit=1
-    )
+    query = select(outputs, ranked, where=[best], order=state_order(free, layout, "t"), limit=1)
     return replace(rows, query=query, rows=1)
 
 

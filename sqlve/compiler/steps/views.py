@@ -6,7 +6,8 @@ from math import inf
 
 from sqlglot import exp
 
-from sqlve.compiler.algebra.numbers import DIGIT, Digits, Logs, Numbers, Scaled, Unit
+from sqlve.compiler.algebra.digits import Digits
+from sqlve.compiler.algebra.numbers import Logs, Numbers, Scaled, Unit
 from sqlve.compiler.sql.syntax import (
     Expr,
     add,
@@ -55,15 +56,17 @@ def keys_of(view: View, layout: Layout, alias: str = "t") -> dict[str, Expr]:
 
 
 def values_of(view: View, layout: Layout, alias: str = "t") -> dict[str, Expr]:
-    return {} if view.numbers == UNIT else columns(layout.value_names(view.lanes), alias)
+    if view.lanes:
+        return columns(layout.value_names(view.lanes), alias)
+    return {} if view.numbers == UNIT else layout.outputs(layout.value_of(view.numbers, alias))
 
 
-def convert_value(value: Expr, old: Numbers, new: Numbers) -> Expr:
-    """A value in another form. Digits are rows, so only `converted` can make or read them."""
+def convert_cell(value: Expr, old: Numbers, new: Numbers) -> Expr:
+    """A value of one column, as the column `v` of another form."""
     if old == new:
         return value
     if old == UNIT:
-        return new.one()
+        return new.neutral()
     if isinstance(new, Logs):
         return old.log(value)
     if isinstance(new, Scaled) and isinstance(old, Scaled):
@@ -77,23 +80,23 @@ def converted(view: View, numbers: Numbers, layout: Layout) -> View:
     """The same relation with its values in another form."""
     if view.numbers == numbers:
         return view
-    if numbers.extra:
+    if len(numbers.columns) > 1:
         view = flat(view, layout)
     keys, names = keys_of(view, layout), layout.value_names(view.lanes)
     if isinstance(view.numbers, Digits):
         whole = {names[0]: view.numbers.whole(column(names[0]), numbers.type)}
         query = select(keys | whole, view.query, group=list(keys.values()))
         query.set("having", exp.Having(this=fill("COUNT(*) > 0")))
-    elif isinstance(numbers, Digits):
-        value = numbers.one() if view.numbers == UNIT else column(names[0])
-        query = select({**keys, DIGIT: literal(0), names[0]: value}, view.query)
-        if view.numbers != UNIT:
-            query = numbers.carry(query, [*keys, DIGIT], names[0])
+    elif isinstance(numbers, Digits) and view.numbers != UNIT:
+        query = numbers.carry(select({**keys, **numbers.lift(column("v"))}, view.query), list(keys))
+    elif not view.lanes:
+        cell = convert_cell(column(layout.value, "t"), view.numbers, numbers)
+        query = select(keys | layout.outputs(numbers.lift(cell)), view.query)
     else:
         cells = columns(names, "t")
-        if view.lanes and isinstance(numbers, Logs):
+        if isinstance(numbers, Logs):
             cells = {name: call("NULLIF", cell, literal(0)) for name, cell in cells.items()}
-        cells = {name: convert_value(cell, view.numbers, numbers) for name, cell in cells.items()}
+        cells = {name: convert_cell(cell, view.numbers, numbers) for name, cell in cells.items()}
         query = select(keys | cells, view.query)
     return replace(view, query=query, numbers=numbers)
 
@@ -133,8 +136,8 @@ def laned(view: View, layout: Layout) -> View:
 def support(view: View, layout: Layout) -> View:
     """One wherever the relation is not zero."""
     view = flat(view, layout)
-    first_digit = [equal(column(DIGIT), literal(0))] if view.numbers.extra else []
-    query = select(keys_of(view, layout) or {"present": literal(1)}, view.query, where=first_digit)
+    keys = keys_of(view, layout) or {"present": literal(1)}
+    query = select(keys, view.query, where=view.numbers.first_rows("t"))
     return replace(view, query=query, numbers=UNIT, low=0, high=0, measured=True, sparse=True)
 
 
@@ -156,8 +159,8 @@ def matching(view: View, given: View, layout: Layout) -> View:
 
 def value_range(view: View, layout: Layout) -> exp.Select:
     """The query for `low` and `high`."""
-    numbers, cells = view.numbers, list(values_of(view, layout).values())
-    if numbers.extra:
+    numbers, cells = view.numbers, list(columns(layout.value_names(view.lanes), "t").values())
+    if numbers.spans_rows:
         return select({"low": literal(0.0), "high": call("MAX", numbers.log(cells[0]))}, view.query)
     low = call("LEAST", *(call("MIN", call("NULLIF", cell, numbers.zero())) for cell in cells))
     high = call("GREATEST", *(call("MAX", cell) for cell in cells))

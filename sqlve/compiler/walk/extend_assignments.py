@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from sqlglot import exp
 
+from sqlve.compiler.algebra.numbers import Logs
 from sqlve.compiler.sql.syntax import (
     Expr,
     call,
@@ -69,7 +70,7 @@ class Rank(Enumerate):
 
     def start(self, run: Run) -> exp.Select:
         self._numbers = run.numbers
-        return select({"regret": run.numbers.one()})
+        return select({"regret": run.numbers.neutral()})
 
     def annotate(
         self, rows: Expr, keys: dict[str, Expr], value: Expr, given: list[Expr], op: Op
@@ -95,7 +96,7 @@ class Choose(Enumerate):
     def annotate(
         self, rows: Expr, keys: dict[str, Expr], value: Expr, given: list[Expr], op: Op
     ) -> exp.Select:
-        order = [descending(call("ROUND", value, literal(12))), *keys.values()]
+        order = [descending(Logs().rank(value)), *keys.values()]
         ranked = select({**keys, "term": over(call("ROW_NUMBER"), given, order)}, rows)
         return select(columns(keys, "t"), ranked, where=[fill("t.term = 1")])
 
