@@ -7,9 +7,10 @@ from math import prod
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from sqlglot import exp
 
-from sqlve.compiler.sql.syntax import Expr, any_of, call, column, columns, fill, literal, over, select
+from sqlve.compiler.queries.counts import between_places, distinct_counts, numbered, pack_groups
+from sqlve.compiler.queries.rows import all_rows, own_cell
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.tables.labels import LabelColumn
 from sqlve.errors import InputError, listing
 from sqlve.model import State
@@ -70,11 +71,9 @@ def _tally(table: pa.Table, codes: Mapping[str, Mapping[State, int]]) -> Tally:
 
 def _sizes(records: Records, labels: Mapping[str, str]) -> dict[str, int]:
     """About how many labels each column has. A wrong guess costs only time."""
-    cells = {f"c{index}": records.key(found) for index, found in enumerate(labels.values())}
-    sizes = {name: fill("COUNT(DISTINCT :c)", c=column(name, "t")) for name in cells}
+    query = distinct_counts(map(records.key, labels.values()), records.rows, PROBED_ROWS)
     with records.reading():
-        first = select(cells, records.rows, limit=PROBED_ROWS)
-        (found,) = records.engine.run(select(sizes, first), f"reading {records}")
+        (found,) = records.engine.run(query, f"reading {records}")
     # A column with many labels in the first rows is likely to have far more in the rest.
     return {name: size**2 if size > PROBED_ROWS / 10 else max(size, 2) for name, size in zip(labels, found)}
 
@@ -110,31 +109,18 @@ def _groups(
     weight: Expr | None,
     packs: Sequence[Family],
     declared: Mapping[str, tuple[State, ...]],
-) -> exp.Select:
+) -> Expr:
     """The groups of all the packs in one scan. The column `pack` says whose each is."""
     names = _column_names(packs)
-    # A grouping set has NULL for the columns of the others, so each gets a mark that tells its rows.
-    marks = {f"mark{at}": literal(at) for at in range(len(packs))}
-    cells = {own: records.key(labels[name]) for name, own in names.items()} | marks
-    totals = {"n": fill("COUNT(*)")}
-    if weight is not None:
-        cells["w"] = weight
-        bad = any_of([fill("t.w IS NULL"), fill("t.w < 0"), fill("NOT ISFINITE(t.w)")])
-        totals = {"w": fill("SUM(t.w)"), "n": fill("COUNT(NULLIF(t.w, 0))")}
-        totals["bad"] = fill("COUNT(CASE WHEN :bad THEN 1 END)", bad=bad)
-    sets = [
-        exp.Tuple(expressions=[column(own, "t") for own in (mark, *map(names.__getitem__, pack))])
-        for mark, pack in zip(marks, packs)
-    ]
-    grouped = select(columns([*names.values(), *marks], "t") | totals, select(cells, records.rows))
-    grouped.set("group", exp.Group(grouping_sets=[exp.GroupingSets(expressions=sets)]))
-    outputs = {"pack": call("COALESCE", *columns(marks, "t").values(), literal(0)), **columns(totals, "t")}
+    keys = {own: records.key(labels[name]) for name, own in names.items()}
+    outputs = {}
     for name, own in names.items():
-        found = records.labels_of(labels[name], column(own, "t"))
+        found = records.labels_of(labels[name], own_cell(own))
         outputs[own] = found.label
         if name in declared:
             outputs[f"{own}_as"] = found.spellings(declared[name])[0]
-    return select(outputs, grouped)
+    sets = [[names[name] for name in pack] for pack in packs]
+    return pack_groups(records.rows, keys, weight, sets, outputs)
 
 
 def _scan(
@@ -164,20 +150,18 @@ def _scan(
     return {pack: pa.concat_tables(found) for pack, found in parts.items()}
 
 
-def _batches(records: Records, query: exp.Select) -> Iterator[pa.Table]:
+def _batches(records: Records, query: Expr) -> Iterator[pa.Table]:
     """The groups wait in the engine, which can spill, since their labels take far more room than codes."""
     scratch, step = records.scratch, f"counting {records}"
     with records.reading():
         groups = scratch.create(query, step)
     if (size := scratch.sizes[groups.name]) <= BATCH_ROWS:
-        yield scratch.engine.arrow(select({}, groups), step)
+        yield scratch.engine.arrow(all_rows(groups), step)
     else:
-        place = over(call("ROW_NUMBER"), order=[column("pack", "t")])
-        numbered = scratch.create(select(columns(query.named_selects, "t") | {"place": place}, groups), step)
+        placed = scratch.create(numbered(groups, query), step)
         for start in range(0, size, BATCH_ROWS):
-            within = fill("t.place > :start AND t.place <= :end", start=start, end=start + BATCH_ROWS)
-            yield scratch.engine.arrow(select({}, numbered, where=[within]), step)
-        scratch.drop([numbered])
+            yield scratch.engine.arrow(between_places(placed, start, start + BATCH_ROWS), step)
+        scratch.drop([placed])
     scratch.drop([groups])
 
 

@@ -7,7 +7,7 @@ from math import fsum
 import numpy as np
 from numpy.typing import NDArray
 
-from sqlve.compiler.sql.syntax import column, columns, fill, literal, over, select
+from sqlve.compiler.queries.counts import normalized
 from sqlve.engines import Scratch
 from sqlve.model import Rows
 from sqlve.model.rows import Codes
@@ -84,25 +84,11 @@ def _together(scratch: Scratch, counts: Sequence[Rows], prior: float) -> list[Es
     data = dict(zip(("given", "states", "n"), map(np.concatenate, zip(*parts))))
     data["cell"] = np.arange(len(data["n"]))
     with scratch.exposing(data) as listed:
-        mass = over(fill("SUM(t.n)"), [column("given", "t")])
-        total = fill("NULLIF(:mass + :prior * t.states, 0)", mass=mass, prior=prior)
-        totals = select(columns(["cell", "states", "n"], "t") | {"total": total}, listed)
-        shares = {
-            "p": fill("COALESCE((t.n + :prior) / t.total, 1e0 / t.states)", prior=prior),
-            "d": fill("COALESCE(:prior / t.total, 0)", prior=prior),
-        }
-        log_p = fill("CASE WHEN t.p > 0 THEN LN(t.p) ELSE 0 END")
-        outputs = {
-            **columns(shares, "t"),
-            "data": fill("t.n * :log_p", log_p=log_p),
-            "pseudo": fill(":prior * :log_p", prior=literal(prior), log_p=log_p),
-        }
-        normal = select(columns(["cell", "n"], "t") | shares, totals)
-        table = scratch.engine.arrow(select(outputs, normal, order=[column("cell", "t")]), "normalizing")
+        table = scratch.engine.arrow(normalized(listed, prior), "normalizing")
     ends = np.cumsum([len(rows) for rows in counts])[:-1]
     by_family = (np.split(cells.to_numpy(), ends) for cells in table.columns)
     estimates = []
     for rows, p, d, own, pseudo in zip(counts, *by_family):
-        normalized = replace(rows, values=p, defaults=d if prior else None)
-        estimates.append(Estimate(normalized, float(own.sum()), float(pseudo.sum())))
+        shares = replace(rows, values=p, defaults=d if prior else None)
+        estimates.append(Estimate(shares, float(own.sum()), float(pseudo.sum())))
     return estimates

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from sqlve.circuits.batch import Batch
-from sqlve.compiler.sql.syntax import Expr, all_of, fill, literal, select
+from sqlve.compiler.queries.counts import is_informative, weight_or_one, with_some_weight
+from sqlve.compiler.queries.rows import row_count
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, TooLarge, listing, unknown
 from sqlve.learning import counting
@@ -242,12 +244,11 @@ class _Fitting:
         read = {name: records.labels(found) for name, found in self.labels.items()}
         observed = {model.index[name]: labels for name, labels in read.items() if name in model.index}
         batch = Batch(Binding(model, self.scratch), observed, self.rows)
-        weight = self.weight or literal(1.0)
-        has_label = fill("NOT :gaps", gaps=all_of([labels.missing for labels in read.values()]))
-        used = [has_label, fill(":weight > 0", weight=weight)]
-        ((rows,),) = records.engine.run(select({"n": fill("COUNT(*)")}, records.rows, where=used), "counting")
+        weight = weight_or_one(self.weight)
+        used = is_informative([labels.missing for labels in read.values()], weight)
+        ((rows,),) = records.engine.run(row_count(records.rows, used), "counting")
         coded = batch.coded(records.rows, {"w": weight}, batch.binding.catalog)
-        return Expectation(batch, select({}, coded, where=[fill("t.w > 0")])), rows
+        return Expectation(batch, with_some_weight(coded)), rows
 
     def _em(
         self, names: list[str], start: list[Rows], fixed: Fit, prior: float, iterations: int, tolerance: float

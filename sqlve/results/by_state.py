@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from sqlve.compiler.sql.syntax import column, equal, literal, select
+from sqlve.compiler.queries.answers import of_variable
 from sqlve.errors import InputError, unknown
 from sqlve.model import State
 from sqlve.model.labels import LabelType, plain, positions, state_text
@@ -50,9 +50,8 @@ class ByState(Table):
         return _States(name, {state: exact(value) if self._counts else value for state, value in pairs})
 
     def _where(self, name: str, state: State = None) -> "_States":
-        where = [equal(column("variable"), literal(name))]
-        where += [] if state is None else [equal(column("state"), literal(state_text(state)))]
-        rows = self.engine.run(select({}, self._query, where=where), "reading the answer")
+        query = of_variable(self._query, name, None if state is None else state_text(state))
+        rows = self.engine.run(query, "reading the answer")
         return self._typed(name, {text: value for _, text, value in rows})
 
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 
-from sqlve.compiler.sql.syntax import Expr, Name, cast, column, columns, select
-from sqlve.compiler.tables import csv_files
+from sqlve.compiler.queries.answers import exactly_in_parquet, inert_in_spreadsheets
+from sqlve.compiler.queries.rows import all_rows
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.engines import Scratch, engine_for
 from sqlve.formats.files import PathLike, as_path, naming, replacing
 from sqlve.model.arguments import as_flag, as_text, as_whole_number
@@ -48,7 +49,7 @@ class Table:
     ) -> None:
         self._storage = scratch.hand_over(stored)
         self._rows = self._storage.sizes[stored.name]
-        self._query = query or select({}, stored)
+        self._query = query or all_rows(stored)
         self._counts = counts
         self.engine = scratch.engine
         self.columns: Mapping[str, str] = MappingProxyType(
@@ -110,13 +111,10 @@ class Table:
 
     def to_csv(self, path: PathLike, verbatim: bool = False) -> None:
         """Save the rows. Unless `verbatim`, text that a spreadsheet would run as a formula gets a `'`."""
-        outputs: dict[str, Expr] = {}
-        for field in () if as_flag(verbatim, "verbatim") else self._fetch(0).schema:
-            cell, name = column(Name(field.name), "t"), Name(csv_files.inert_name(field.name))
-            is_text = pa.types.is_string(field.type) or pa.types.is_large_string(field.type)
-            is_text |= pa.types.is_dictionary(field.type)
-            outputs[name] = csv_files.inert(cast(cell, "VARCHAR")) if is_text else cell
-        self._export(select(outputs, self._query) if outputs else self._query, path, "CSV")
+        query = self._query
+        if not as_flag(verbatim, "verbatim"):
+            query = inert_in_spreadsheets(query, self._fetch(0).schema)
+        self._export(query, path, "CSV")
 
     def to_parquet(self, path: PathLike) -> None:
         self._export(exactly_in_parquet(self._query, self._fetch(0).schema), path, "PARQUET")
@@ -130,7 +128,7 @@ class Table:
             self.engine.export(query, str(draft), kind)
 
     def _fetch(self, limit: int | None) -> pa.Table:
-        query = self._query if limit is None else select({}, self._query, limit=limit)
+        query = self._query if limit is None else all_rows(self._query, limit)
         return self.engine.arrow(query, "reading the answer")
 
     def text(self, limit: int | None = SHOWN_ROWS) -> str:
@@ -168,14 +166,6 @@ class Table:
         body = "".join(line(row, "td") for row in rows)
         more = f"<p>{len(self):,} rows in all</p>" if len(rows) < len(self) else ""
         return f"<table><thead>{line(header, 'th')}</thead><tbody>{body}</tbody></table>{more}"
-
-
-def exactly_in_parquet(query: Expr, schema: pa.Schema) -> Expr:
-    """DuckDB would write its 128-bit integers as doubles."""
-    outputs = columns(map(Name, schema.names), "t")
-    wide = [field.name for field in schema if field.type == pa.decimal128(38, 0)]
-    outputs.update({name: cast(outputs[name], "DECIMAL(38, 0)") for name in wide})
-    return select(outputs, query) if wide else query
 
 
 def _cells(names: list[str], rows: list[dict[str, Any]]) -> list[list[str]]:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sqlve.compiler.sql.syntax import Expr, column, fill, literal, select
+from sqlve.compiler.queries.rows import row_count
+from sqlve.compiler.queries.states import codes_and_labels, first_labels, has_code, has_label
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.tables.factor_tables import Source
 from sqlve.engines import Scratch
 from sqlve.errors import InputError, listing
@@ -136,8 +138,7 @@ class Binding:
         codes = self._codes[domain]
         new = [state for state in states if state not in codes and family(state) == self.types[name].family]
         if isinstance(domain.labels, dict) and new:
-            wanted = fill("label IN (:states)", states=[literal(state) for state in new])
-            for code, label in self._fetch_states(domain, wanted):
+            for code, label in self._fetch_states(domain, has_label(new)):
                 codes[label] = code if domain.coded else len(domain.labels)
                 domain.labels[codes[label]] = label
         for state in states:
@@ -153,9 +154,7 @@ class Binding:
                 wanted.setdefault(domain, set()).add(code)
         for domain, codes in wanted.items():
             assert isinstance(domain.labels, dict)
-            domain.labels.update(
-                self._fetch_states(domain, fill("code IN (:codes)", codes=list(map(literal, codes))))
-            )
+            domain.labels.update(self._fetch_states(domain, has_code(codes)))
         return {variable: self.domains[variable].labels[code] for variable, code in assignment.items()}
 
     def states(self, name: str, limit: int) -> Sequence[State]:
@@ -163,18 +162,15 @@ class Binding:
         domain = self.domains[self.index[name]]
         if not isinstance(domain.labels, dict):
             return domain.labels
-        query = select(
-            {"label": column("label")}, self.catalog.states(domain), order=[column("label")], limit=limit
-        )
+        query = first_labels(self.catalog.states(domain), limit)
         return [plain(label) for (label,) in self.engine.run(query, f"listing the states of {name}")]
 
     def _fetch_states(self, domain: Domain, where: Expr) -> list[Any]:
-        outputs = {"code": column("code") if domain.coded else literal(0), "label": column("label")}
-        query = select(outputs, self.catalog.states(domain), where=[where], order=[column("label")])
+        query = codes_and_labels(self.catalog.states(domain), domain.coded, where)
         return [(code, plain(label)) for code, label in self.engine.run(query, "looking up states")]
 
     def _size(self, domain: Domain) -> int:
         if domain.coded:
             return domain.size
-        query = select({"n": fill("COUNT(*)")}, self.catalog.states(domain))
+        query = row_count(self.catalog.states(domain))
         return int(self.engine.run(query, "counting states")[0][0])

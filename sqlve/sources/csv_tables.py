@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlve.compiler.sql.syntax import Expr, select
+from sqlve.compiler.queries.rows import all_rows
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.tables import csv_files, file_scans
 from sqlve.engines import Scratch
 from sqlve.errors import EngineError, InputError
@@ -44,7 +45,7 @@ class CsvTable(FileTable):
         if others or first.delimiter:
             parts = [self._rows(layout, globs) for layout, globs in groups.items()]
             is_complete = file_scans.has_files(self.listing, len(self.files))
-            self.open(select({}, csv_files.united(parts), where=[is_complete]))
+            self.open(all_rows(csv_files.united(parts), where=[is_complete]))
         else:
             self.open(self._rows(first, [self.pattern]))
 

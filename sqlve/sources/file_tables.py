@@ -3,7 +3,8 @@
 import os
 from collections.abc import Collection
 
-from sqlve.compiler.sql.syntax import Columns, Expr, Name, cast, fill, select
+from sqlve.compiler.queries.rows import kept
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.tables import file_scans
 from sqlve.compiler.tables.labels import LabelColumn, family_of
 from sqlve.engines import Scratch
@@ -46,15 +47,15 @@ class ParquetTable(FileTable):
         if added:
             self.open(file_scans.read_parquet(self.pattern, hive_partitioning=True))
         if not alike("file_index", self.types) and not alike("file_row_number", self.types):
-            self.position = fill("(CAST(t.file_index AS BIGINT) << 40) + t.file_row_number")
+            self.position = file_scans.parquet_position()
 
     def _with_some_partitions(self, added: list[str]) -> Expr:
         """DuckDB takes all the folders or none, but it can still tell their types."""
         types = self.describe(file_scans.read_parquet(self.pattern, hive_partitioning=True))
-        own: Columns = {Name(name): self.cell(name) for name in self.types}
-        folders: Columns = {Name(key): cast(file_scans.partition_cell(key), types[key]) for key in added}
+        own = {name: self.cell(name) for name in self.types}
+        folders = {key: file_scans.typed_partition_cell(key, types[key]) for key in added}
         rows = file_scans.read_parquet(self.pattern, filename=file_scans.FILE_COLUMN)
-        return select({**own, **folders}, rows)
+        return kept(own | folders, rows)
 
     def labels(self, name: str) -> LabelColumn:
         if len(self.files) > 1 and name not in self._checked:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sqlve.compiler.sql.syntax import cast, literal
+from sqlve.compiler.queries.rows import null_of
 from sqlve.compiler.tables.factor_tables import Source
 from sqlve.compiler.tables.labels import LabelColumn, sql_type
 from sqlve.model import Factor, Model, Rows
@@ -76,7 +76,7 @@ def _is_untyped(source: Source) -> bool:
 
 def _conformed(source: Source, wanted: Sequence[LabelType]) -> Source:
     if _is_untyped(source):
-        return replace(source, keys=tuple(cast(literal(None), _empty_type(kind)) for kind in wanted))
+        return replace(source, keys=tuple(null_of(_empty_type(kind)) for kind in wanted))
     read = [
         found.conformed(kind) if found.holds.family == kind.family else (found.key, None)
         for found, kind in zip(source.labels, wanted)

@@ -6,7 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from sqlve.compiler.export.script import with_labels
-from sqlve.compiler.sql.syntax import Expr, columns, fill, select
+from sqlve.compiler.queries.rows import all_rows, summed
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.steps.catalog import Catalog
 from sqlve.compiler.tables.factor_tables import Check, Source, constant_value
 from sqlve.engines import Scratch
@@ -96,7 +97,7 @@ class LiveCatalog(Catalog):
     def refuse(self, source: Source, checks: Iterable[Check]) -> None:
         """Raise for the first check that finds rows."""
         for check in checks:
-            if rows := self.engine.run(select({}, check.query, limit=EXAMPLES), f"checking {source.factor}"):
+            if rows := self.engine.run(all_rows(check.query, EXAMPLES), f"checking {source.factor}"):
                 raise check.fault.error(source.factor, check.names, rows)
 
     def _columns(self, factor: Factor) -> Source:
@@ -147,8 +148,7 @@ class LiveCatalog(Catalog):
         if source.repeats and not source.merges_repeats:
             self.refuse(source, [source.repeated_keys(raw)])
         if source.repeats and source.value is not None:  # the sums have a range of their own
-            keys = columns(source.names)
-            sums = select({**keys, "v": fill("SUM(v)")}, source.read(raw), group=list(keys.values()))
+            sums = summed(source.read(raw), source.names)
             ((source.rows, least, most, bad, *_),) = self.engine.run(source.profile(sums), "adding rows")
             source.least, source.most = (_exact(found or 0, source) for found in (least, most))
             if bad:

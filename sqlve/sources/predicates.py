@@ -6,10 +6,11 @@ from contextlib import ExitStack
 import numpy as np
 import pyarrow as pa
 
+from sqlve.compiler.queries.rows import all_rows, row_count
+from sqlve.compiler.queries.states import all_labels, on_states, satisfying, with_truth
 from sqlve.compiler.sql.dialects import DUCKDB
-from sqlve.compiler.sql.syntax import Expr, Name, column, fill, join, literal, select
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.sql.translate_predicates import DUCKDB_ONLY, portable, true_division
-from sqlve.compiler.steps.catalog import Catalog, applied
 from sqlve.engines import Engine, Scratch, engine_for
 from sqlve.errors import EngineError, InputError
 from sqlve.model import Factor, Rows
@@ -67,11 +68,8 @@ class Predicates:
 
         if self._stays_whole(predicate, network):
             variables = self._variables(predicate)
-            truth, name = new_truth(variables), column(Name("_".join([*predicate.variables, "truth"])))
-            tied = Predicate(
-                fill("COALESCE(:part, FALSE) = :truth", part=predicate.condition.copy(), truth=name)
-            )
-            leaves.append(self._piece(factor, tied, (*variables, truth), network))
+            truth = new_truth(variables)
+            leaves.append(self._piece(factor, with_truth(predicate), (*variables, truth), network))
             return truth
         is_and, parts = predicate.split()
         truth, *others = (self._truth(factor, part, network, leaves) for part in parts)
@@ -84,7 +82,7 @@ class Predicates:
         self, factor: Factor, predicate: Predicate, variables: tuple[int, ...], network: Network
     ) -> Leaf:
         domains = tuple(network.domains[variable] for variable in variables)
-        if (key := (_on_states(predicate).sql("duckdb"), *domains)) not in self._tables:
+        if (key := (on_states(predicate).sql("duckdb"), *domains)) not in self._tables:
             self._tables[key] = self._table(factor, predicate, domains, network.cells(variables))
         if (rows := self._tables[key]) is not None:
             return Leaf(factor, variables, rows)
@@ -108,9 +106,9 @@ class Predicates:
         if in_memory and worth_listing and not is_portable:
             return self._tabulated(factor, predicate, domains)
         by_name = dict(zip(predicate.variables, domains))
-        rows = _satisfying(self.catalog, spelled, [by_name[name] for name in spelled.variables], False)
+        rows = satisfying(self.catalog, spelled, [by_name[name] for name in spelled.variables], False)
         is_tried = (may_fail(predicate.condition) or not is_portable) and cells <= TRIED_CELLS
-        _run(engine, select({"n": fill("COUNT(*)")}, rows) if is_tried else select({}, rows, limit=0), factor)
+        _run(engine, row_count(rows) if is_tried else all_rows(rows, limit=0), factor)
         return None
 
     def _tabulated(self, factor: Factor, predicate: Predicate, domains: Sequence[Domain]) -> Rows:
@@ -119,7 +117,7 @@ class Predicates:
         with ExitStack() as stack:
             if catalog.engine.dialect is not DUCKDB:
                 catalog = LiveCatalog(stack.enter_context(Scratch(engine_for(None))))
-            rows = _run(catalog.engine, _satisfying(catalog, predicate, domains, True), factor)
+            rows = _run(catalog.engine, satisfying(catalog, predicate, domains, True), factor)
         # By their buffers, since any other way imports pandas.
         batches = [np.column_stack(list(map(np.from_dlpack, batch.columns))) for batch in rows.to_batches()]
         codes = np.concatenate([np.empty((0, rows.num_columns), np.int32), *batches])
@@ -128,22 +126,10 @@ class Predicates:
     def _portable(self, factor: Factor, predicate: Predicate, domains: Sequence[Domain]) -> Predicate:
         for domain in domains:
             if domain not in self._types:
-                labels = select({"label": column("label")}, self.catalog.states(domain))
+                labels = all_labels(self.catalog.states(domain))
                 (self._types[domain],) = self.catalog.engine.describe(labels, "reading states").values()
         types = {name: self._types[domain] for name, domain in zip(predicate.variables, domains)}
         return Predicate(portable(predicate.condition, types, "BOOLEAN", f"the predicate {factor}"))
-
-
-def _on_states(predicate: Predicate) -> Expr:
-    return applied(predicate, {name: column("label", f"s{i}") for i, name in enumerate(predicate.variables)})
-
-
-def _satisfying(catalog: Catalog, predicate: Predicate, domains: Sequence[Domain], coded: bool) -> Expr:
-    """A row for each combination of states that satisfies the predicate, with their codes if `coded`."""
-    joins = [join(catalog.states(domain), f"s{i}", []) for i, domain in enumerate(domains)]
-    codes = {f"c{i}": column("code", f"s{i}") for i in range(len(domains))} if coded else {}
-    one = {"one": literal(1)}
-    return select(one | codes, select(one), joins=joins, where=[_on_states(predicate)])
 
 
 def _run(engine: Engine, query: Expr, factor: Factor) -> pa.Table:

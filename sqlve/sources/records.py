@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlve.compiler.sql.syntax import Expr, column, fill, literal, select, values
+from sqlve.compiler.queries.rows import category, inlined, own_cell, row_count
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.tables.labels import LabelColumn
 from sqlve.engines import Scratch
 from sqlve.errors import InputError, unknown
@@ -118,14 +119,13 @@ class Records:
 
     def key(self, name: str) -> Expr:
         """What to group a column by. A frame's categories have numbers, which are quicker than labels."""
-        return column(f"i{self._cells[name]}", "t") if name in self._categories else self.cell(name)
+        return own_cell(f"i{self._cells[name]}") if name in self._categories else self.cell(name)
 
     def labels_of(self, name: str, key: Expr) -> LabelColumn:
         """The labels that a column of such keys stands for."""
         read = self.labels(name)
         if name in self._categories:
-            listed = list(map(literal, self._categories[name]))
-            key = fill("LIST_EXTRACT([:listed], CAST(:key AS INT) + 1)", listed=listed, key=key)
+            key = category(self._categories[name], key)
         return replace(read, cell=key)
 
     def number(self, name: str) -> Expr:
@@ -137,12 +137,12 @@ class Records:
         if self.stored is None:
             return len(self._data["position"])
         with self.reading():
-            counted = select({"n": fill("COUNT(*)")}, self._table.rows)
+            counted = row_count(self._table.rows)
             return int(self.engine.run(counted, "counting rows")[0][0])
 
     def position(self) -> Expr | None:
         """What orders the rows as they were given, if the engine can tell without sorting them."""
-        return column("position", "t") if self.stored is None else self._table.position
+        return own_cell("position") if self.stored is None else self._table.position
 
     def export(self) -> None:
         """From now on, read the rows as SQL that runs alone would."""
@@ -151,6 +151,6 @@ class Records:
             return
         if not 0 < self.count() <= INLINED_ROWS:
             raise InputError("SQL cannot refer to a data frame; explain score on a table or file instead")
-        cells = zip(*(cells.to_pylist() for cells in self._data.values()))
+        data = {own: cells.to_pylist() for own, cells in self._data.items()}
         types = {own: self._table.types[name] for name, own in self._cells.items()}
-        self._exported = values(list(self._data), cells, types)
+        self._exported = inlined(data, types)

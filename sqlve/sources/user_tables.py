@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from sqlve.compiler.queries.rows import all_rows, as_double, cell, kept, own_cell
 from sqlve.compiler.sql.dialects import DUCKDB
-from sqlve.compiler.sql.syntax import Columns, Expr, Name, cast, column, literal, select
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.tables.labels import LabelColumn, family_of
 from sqlve.engines import Scratch
 from sqlve.errors import EngineError, InputError, unknown
@@ -61,7 +62,7 @@ class UserTable:
 
     def describe(self, rows: Expr) -> dict[str, str]:
         with self.reading():
-            return self.engine.describe(select({}, rows), self.step)
+            return self.engine.describe(all_rows(rows), self.step)
 
     def fetch(self, query: Expr) -> list[tuple[Any, ...]]:
         with self.reading():
@@ -83,8 +84,8 @@ class UserTable:
 
     def copy(self, names: Iterable[str]) -> None:
         """Read the table once, for good. From now on, `rows` has only these columns."""
-        cells: Columns = {Name(name): self.cell(name) for name in names}
-        query = select(cells or {"present": literal(1)}, self.rows)
+        cells = {name: self.cell(name) for name in names}
+        query = kept(cells, self.rows)
         with self.reading():
             self.rows = self.scratch.create(query, self.step, as_user=self.needs_own_settings)
         if self.needs_own_settings and cells:  # the settings decide types too
@@ -94,13 +95,13 @@ class UserTable:
 
     def row_number(self, names: Collection[str]) -> Expr | None:
         """The order of the rows in one of the engine's own tables, which has these columns."""
-        return column("rowid", "t") if self.engine.dialect is DUCKDB and not alike("rowid", names) else None
+        return own_cell("rowid") if self.engine.dialect is DUCKDB and not alike("rowid", names) else None
 
     def find(self, name: str) -> str:
         return find_column(name, self.types, self.title)
 
     def cell(self, name: str) -> Expr:
-        return column(Name(name), "t")
+        return cell(name)
 
     def labels(self, name: str) -> LabelColumn:
         kind = self.types[name]
@@ -112,7 +113,7 @@ class UserTable:
         if family_of(kind) not in ("number", "float"):
             raise InputError(f"column {name!r} of {self.title} holds {kind}, not numbers")
         if not exact or family_of(kind) == "float" or kind.startswith("NUMERIC"):
-            return cast(self.cell(name), "DOUBLE"), None
+            return as_double(self.cell(name)), None
         return self.cell(name), self.labels(name).holds.places
 
 
@@ -126,4 +127,4 @@ class FrameTable(UserTable):
         self.types = {name: self.types[own] for name, own in cells.items()}
 
     def cell(self, name: str) -> Expr:
-        return column(self._cells[name], "t")
+        return own_cell(self._cells[name])

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from sqlve.compiler.sql.syntax import Expr, Name, fill, select
+from sqlve.compiler.queries.rows import row_count
+from sqlve.compiler.queries.saved_models import copy_of
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.engines import Engine, Scratch, engine_for
 from sqlve.errors import InputError
 from sqlve.formats import limits
@@ -30,15 +32,12 @@ def stored_rows(model: Model, target: Any) -> Iterator[tuple[Engine, dict[object
             binding = Binding(model, scratch)
             for key, factor in stored.items():
                 source = binding.sources[factor]
-                numbers = {"value": source.value, Name("default"): source.default}
-                outputs = dict(zip(source.names, source.keys))
-                outputs |= {name: cell for name, cell in numbers.items() if cell is not None}
-                queries[key] = select(outputs, binding.catalog.raw(source))
+                queries[key] = copy_of(source, binding.catalog.raw(source))
         yield engine, queries
 
 
 def count_rows(engine: Engine, rows: Expr) -> int:
-    ((count,),) = engine.run(select({"n": fill("COUNT(*)")}, rows), "counting rows")
+    ((count,),) = engine.run(row_count(rows), "counting rows")
     return int(count)
 
 

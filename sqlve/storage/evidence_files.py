@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlve.compiler.sql.syntax import select
+from sqlve.compiler.queries.rows import all_rows, chosen
 from sqlve.engines import Scratch, connect
 from sqlve.errors import InputError
 from sqlve.formats import uai
@@ -115,7 +115,7 @@ def _from_rows(table: CsvTable) -> Iterator[Finding]:
     outputs = {name: table.cell(table.find(name)) for name in ("variable", "state")}
     if alike("likelihood", table.types):
         outputs["likelihood"], _ = table.numbers(table.find("likelihood"), exact=False)
-    for name, state, *likelihood in table.fetch(select(outputs, table.rows)):
+    for name, state, *likelihood in table.fetch(chosen(outputs, table.rows)):
         if state is not None:
             yield Finding(name, Spelled(state), *likelihood)
         elif likelihood not in ([], [None]):
@@ -123,7 +123,7 @@ def _from_rows(table: CsvTable) -> Iterator[Finding]:
 
 
 def _from_columns(table: CsvTable, model: Model) -> Iterator[Finding]:
-    rows = table.fetch(select({}, table.rows, limit=2))
+    rows = table.fetch(all_rows(table.rows, limit=2))
     if len(rows) != 1:
         raise InputError(
             f"{table.title} needs the columns variable and state, or one row with a column for each "

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sqlglot import exp
 
-from sqlve.compiler.sql.syntax import Expr, Name, column, fill, literal, select
+from sqlve.compiler.queries import saved_models
 from sqlve.compiler.tables.factor_tables import scan
 from sqlve.engines import Engine, connect, engine_for
 from sqlve.errors import EngineError, InputError
@@ -19,9 +18,6 @@ from sqlve.storage.copies import count_rows, on_copy
 from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, label, number
 
 FETCHED_ROWS = 100_000  # a larger copy stays in the file
-_ATTACHED_TABLES = (
-    "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = 'saved'"
-)
 
 
 class _File:
@@ -33,8 +29,7 @@ class _File:
         return Stored("table", name) if self.is_open else Stored("duckdb", self.path, name)
 
     def arrow(self, name: str, *order: str) -> pa.Table:
-        query = select({}, scan(self.stored(name)), order=[column(Name(key)) for key in order])
-        return self.engine.arrow(query, "reading the model")
+        return self.engine.arrow(saved_models.in_order(self.stored(name), order), "reading the model")
 
     def rows(self, name: str, *order: str) -> list[dict[str, Any]]:
         return list(self.arrow(name, *order).to_pylist())
@@ -47,9 +42,8 @@ class _File:
 @contextmanager
 def _opened(path: Path, target: Any) -> Iterator[_File]:
     engine = None if target is None else engine_for(target)
-    own: Expr = fill("SELECT path FROM duckdb_databases() WHERE database_name = CURRENT_DATABASE()")
     if engine is not None and engine.dialect.name == "duckdb":
-        ((database,),) = engine.run(own, "reading the model")
+        ((database,),) = engine.run(saved_models.path_of_database(), "reading the model")
         if database and Path(database).resolve() == path.resolve():
             yield _File(path, engine, is_open=True)
             return
@@ -86,9 +80,8 @@ def holds_only_a_model(path: Path) -> bool:
         try:
             file = _File(path, engine, is_open=False)
             ours = {*TABLES, *(row["table_name"] for row in file.rows("sources"))}
-            attach = f"ATTACH {literal(file.path).sql('duckdb')} AS saved (READ_ONLY)"
-            engine.run(exp.Var(this=attach), "opening")
-            tables = engine.run(fill(_ATTACHED_TABLES), "opening")
+            engine.run(saved_models.attach(file.path), "opening")
+            tables = engine.run(saved_models.attached_tables(), "opening")
         except (EngineError, KeyError):
             return False
     return all(schema == "main" and name in ours for schema, name in tables)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sqlve.compiler.sql.syntax import select
+from sqlve.compiler.queries.answers import exactly_in_parquet
+from sqlve.compiler.queries.rows import all_rows
 from sqlve.compiler.tables.factor_tables import scan
 from sqlve.engines import connect
 from sqlve.errors import InputError
@@ -16,7 +17,6 @@ from sqlve.formats.files import replacing
 from sqlve.model import Factor, Model, Rows, State, Stored
 from sqlve.model.labels import INSTANT, family
 from sqlve.model.predicate import Predicate
-from sqlve.results.table import exactly_in_parquet
 from sqlve.storage.copies import identity, stored_rows
 from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, spell
 from sqlve.storage.loading import holds_only_a_model
@@ -29,14 +29,14 @@ def save(model: Model, path: Path, target: Any) -> None:
     with replacing(path) as draft, stored_rows(model, target) as (engine, queries), connect(draft) as file:
         for name, rows in contents.tables().items():
             with file.exposing("sqlve_rows", rows) as exposed:
-                file.save(select({}, exposed), name, overwrite=False)
+                file.save(all_rows(exposed), name, overwrite=False)
         for key, query in queries.items():
             # By way of Parquet, which every engine writes, so that nothing is attached to the user's.
             parquet = draft.with_name("rows.parquet")
-            schema = engine.arrow(select({}, query, limit=0), "reading a table").schema
+            schema = engine.arrow(all_rows(query, limit=0), "reading a table").schema
             engine.export(exactly_in_parquet(query, schema), str(parquet), "PARQUET")
             written = scan(Stored("parquet", str(parquet)))
-            file.save(select({}, written), contents.copies[key], overwrite=False)
+            file.save(all_rows(written), contents.copies[key], overwrite=False)
             parquet.unlink()
 
 

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from sqlglot import exp
 
-from sqlve.compiler.sql.syntax import Expr, Name, call, column, equal, fill, literal
+from sqlve.compiler.sql.syntax import Expr, Name, call, cast, column, equal, fill, literal
 
 FILE_COLUMN = Name("sqlve file")
 
@@ -83,3 +83,12 @@ def partition_cell(key: str) -> Expr:
     innermost = rf"^(?:.*[/\\])?{re.escape(key)}=([^/\\]*)[/\\]"
     text = call("REGEXP_EXTRACT", column(FILE_COLUMN, "t"), literal(innermost), literal(1))
     return fill("NULLIF(NULLIF(URL_DECODE(:text), 'NULL'), '__HIVE_DEFAULT_PARTITION__')", text=text)
+
+
+def typed_partition_cell(key: str, kind: str) -> Expr:
+    return cast(partition_cell(key), kind)
+
+
+def parquet_position() -> Expr:
+    """What orders the rows of Parquet files as they were given."""
+    return fill("(CAST(t.file_index AS BIGINT) << 40) + t.file_row_number")
