@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
@@ -68,7 +68,7 @@ def _duration(seconds: float) -> str:
 def reporting(engine: Engine, stream: TextIO) -> Iterator[None]:
     """A terminal gets one line that is redrawn and then cleared. A log gets a line now and then."""
     estimate, began, ended = Estimate(), time.monotonic(), threading.Event()
-    of_step, terminal = _statement_share(engine), stream.isatty()
+    of_step, terminal = engine.statement_share(), stream.isatty()
 
     def write(text: str) -> None:
         with suppress(OSError):  # nobody is listening, but the answer may still be wanted
@@ -100,13 +100,3 @@ def _width(terminal: TextIO) -> int:
     with suppress(OSError):
         return os.get_terminal_size(terminal.fileno()).columns or 80
     return 80
-
-
-def _statement_share(engine: Engine) -> Callable[[], float | None]:
-    """Only DuckDB tells how far a statement has come."""
-    percent = getattr(engine.driver.connection, "query_progress", None)
-    if percent is None:
-        return lambda: None
-    engine.configure("enable_progress_bar_print", False)
-    engine.configure("enable_progress_bar", True)
-    return lambda: share if 0.01 <= (share := percent() / 100) < 1 else None

@@ -70,6 +70,28 @@ class Engine:
         with self._running("start"):
             return self.driver.memory()
 
+    def sql(self, statement: Expr) -> str:
+        """The text that would be sent."""
+        return self.driver.sql(statement)
+
+    def alters_queries(self) -> bool:
+        """Whether SQL of the user's might mean something else under sqlve's settings."""
+        return self.driver.alters_queries()
+
+    def statement_share(self) -> Callable[[], float | None]:
+        """A way for another thread to ask how far the running statement has come. Only DuckDB tells."""
+        percent = getattr(self.driver.connection, "query_progress", None)
+        if percent is None:
+            return lambda: None
+        self.configure("enable_progress_bar_print", False)
+        self.configure("enable_progress_bar", True)
+
+        def share() -> float | None:
+            done = percent() / 100
+            return done if 0.01 <= done < 1 else None
+
+        return share
+
     def configure(self, name: str, value: str | int) -> None:
         """Change one of DuckDB's settings until the engine closes."""
         with self._running("configure"):

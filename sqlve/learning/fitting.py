@@ -54,6 +54,15 @@ class FittedModel(Model):
 
     report: Fit
 
+    @classmethod
+    def reporting(
+        cls, report: Fit, factors: Iterable[Factor], domains: Mapping[str, Iterable[State]]
+    ) -> "FittedModel":
+        """A model of the factors that carries the report."""
+        model = cls(factors, domains)
+        vars(model).update(report=report)
+        return model
+
     def __reduce__(self) -> tuple[Any, ...]:
         return FittedModel, super().__reduce__()[1], {"report": self.report}
 
@@ -112,9 +121,7 @@ def fit(
         Factor(Kind.WEIGHTS, tables[name], family, child=name, default=default, unseen="uniform")
         for name, family in families.items()
     ]
-    model = FittedModel(factors, fitting.states)
-    vars(model).update(report=report)
-    return model
+    return FittedModel.reporting(report, factors, fitting.states)
 
 
 def _amount(value: object, name: str) -> float:

@@ -128,7 +128,7 @@ class Factor:
         """
         parsed = Predicate.parse(as_text(predicate, "a predicate"))
         factor = cls(Kind.WHERE, parsed, parsed.variables, name=name)
-        factor._check_arguments()
+        _check_arguments(factor)
         return factor
 
     @classmethod
@@ -158,7 +158,7 @@ class Factor:
             raise InputError(f"the weights on {listing(states)} have shape {values.shape}, not {shape}")
         rows = Rows(labels, every_key(shape), values.ravel())
         factor = cls(Kind.WEIGHTS, rows, tuple(states), child=child, default=0.0, name=name)
-        factor._check_arguments()
+        _check_arguments(factor)
         factor._check_values(rows)
         return factor
 
@@ -168,7 +168,7 @@ class Factor:
         if kind is Kind.WEIGHTS:
             options.setdefault("default", 0.0)
         factor = cls(kind, rows, tuple(scope), **options)
-        factor._check_arguments()
+        _check_arguments(factor)
         return factor._holding(rows)
 
     def on(self, *variables: str) -> "Factor":
@@ -181,7 +181,7 @@ class Factor:
             raise InputError(f"{self} is not a table on {len(variables)} variables")
         child = None if self.child is None else variables[self.scope.index(self.child)]
         moved = replace(self, scope=variables, child=child)
-        moved._check_arguments()
+        _check_arguments(moved)
         return moved
 
     @property
@@ -225,7 +225,7 @@ class Factor:
             raise InputError(f"the scope must map each variable to the name of a column, not {scope!r}")
         stored = sources.stored(source)
         factor = cls(kind, stored or Rows((), every_key(())), variables, columns, **options)
-        factor._check_arguments()
+        _check_arguments(factor)
         return factor if stored else factor._holding(factor._read(source))
 
     def _read(self, frame: Any) -> Rows:
@@ -239,26 +239,6 @@ class Factor:
         if isinstance(self.value, Number):
             values.insert(0, filled(len(codes), self.value))
         return Rows(labels, codes, *values)
-
-    def _check_arguments(self) -> None:
-        if not all(isinstance(variable, str) for variable in self.scope):
-            raise InputError(f"the names of variables must be text, not {self.scope!r}")
-        for argument, given in ("name", self.name), ("child", self.child):
-            if given is not None:
-                as_text(given, argument)
-        if len(set(self.scope)) < len(self.scope):
-            raise InputError(f"{self} has a variable twice in its scope")
-        if isinstance(self.value, str) and self.value in self.columns:
-            raise InputError(f"{self} uses column {self.value!r} as a key and as its value; pass value=")
-        if self.child is not None and self.child not in self.scope:
-            raise InputError(f"the child {self.child!r} is not in the scope {listing(self.scope)}")
-        as_choice(self.duplicates, "duplicates", ("refuse", "sum"))
-        as_choice(self.unseen, "unseen", ("refuse", "uniform"))
-        if self.child is None and (self.unseen == "uniform" or isinstance(self.default, str)):
-            raise InputError(f"{self} needs child= to have unseen parents or a column of defaults")
-        for argument, number in ("default", self.default), ("value", self.value):
-            if self.kind is Kind.WEIGHTS and isinstance(number, float) and number < 0:
-                raise InputError(f"{self} has the negative {argument} {number}")
 
     def _check_values(self, rows: Rows) -> None:
         values = rows.values
@@ -296,3 +276,24 @@ def finite_number(value: object, name: str) -> Number:
     if not isinstance(value, Number) or not Decimal(value).is_finite() or math.isinf(Decimal(value)):
         raise InputError(f"{name} must be a finite number, not {value!r}")
     return value
+
+
+def _check_arguments(factor: Factor) -> None:
+    if not all(isinstance(variable, str) for variable in factor.scope):
+        raise InputError(f"the names of variables must be text, not {factor.scope!r}")
+    for argument, given in ("name", factor.name), ("child", factor.child):
+        if given is not None:
+            as_text(given, argument)
+    if len(set(factor.scope)) < len(factor.scope):
+        raise InputError(f"{factor} has a variable twice in its scope")
+    if isinstance(factor.value, str) and factor.value in factor.columns:
+        raise InputError(f"{factor} uses column {factor.value!r} as a key and as its value; pass value=")
+    if factor.child is not None and factor.child not in factor.scope:
+        raise InputError(f"the child {factor.child!r} is not in the scope {listing(factor.scope)}")
+    as_choice(factor.duplicates, "duplicates", ("refuse", "sum"))
+    as_choice(factor.unseen, "unseen", ("refuse", "uniform"))
+    if factor.child is None and (factor.unseen == "uniform" or isinstance(factor.default, str)):
+        raise InputError(f"{factor} needs child= to have unseen parents or a column of defaults")
+    for argument, number in ("default", factor.default), ("value", factor.value):
+        if factor.kind is Kind.WEIGHTS and isinstance(number, float) and number < 0:
+            raise InputError(f"{factor} has the negative {argument} {number}")

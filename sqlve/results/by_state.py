@@ -1,8 +1,8 @@
 """An answer with a value for each state of each variable."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from sqlve.compiler.queries.answers import of_variable
@@ -31,7 +31,7 @@ class ByState(Table):
         if name not in self._states:
             raise unknown("variable", name, self._states, "the answer")
         if len(self) > self.FETCHED_AT_ONCE:
-            return _InEngine(self, name)
+            return _InEngine(partial(self._where, name))
         if not self._cache:
             table = self.to_arrow()
             for variable, state, value in zip(*(found.to_pylist() for found in table.columns)):
@@ -75,17 +75,18 @@ class _States(dict[State, Any]):
 class _InEngine(Mapping[State, Any]):
     """One variable of a large answer. Looking up a state fetches that state alone."""
 
-    def __init__(self, table: ByState, name: str) -> None:
-        self.table, self.name = table, name
+    def __init__(self, fetch: Callable[[State], _States]) -> None:
+        """`fetch` gives one state, or all for None."""
+        self._fetch = fetch
 
     @cached_property
     def _all(self) -> _States:
-        return self.table._where(self.name)
+        return self._fetch(None)
 
     def __getitem__(self, state: State) -> Any:
         with suppress(KeyError):  # the engine may spell the state in another way
             if "_all" not in vars(self):
-                return self.table._where(self.name, state)[state]
+                return self._fetch(state)[state]
         return self._all[state]
 
     def __iter__(self) -> Iterator[State]:

@@ -36,7 +36,7 @@ class DatabaseTable(UserTable):
         if is_listed and set(self._definitions(self.scanned.name)) == {None}:
             self.position = self.row_number(self.types)
         elif stored.kind != "duckdb":  # a saved model is only replaced, by a file with other tables
-            self.needs_own_settings = self.engine.driver.alters_queries()
+            self.needs_own_settings = self.engine.alters_queries()
             may_stay = is_listed and not self.needs_own_settings
             self.is_volatile = not (may_stay and self._is_plain(self.scanned.name, set()))
 

@@ -46,7 +46,7 @@ class LiveCatalog(Catalog):
         """Factors that read one table for different variables often need the very same rows."""
         if not small:
             return query
-        if (text := self.engine.driver.sql(query)) not in self._held:
+        if (text := self.engine.sql(query)) not in self._held:
             self._held[text] = self.scratch.create(query, f"preparing the {name} of a table")
         return self._held[text]
 
