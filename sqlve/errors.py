@@ -4,11 +4,16 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
 
+from sqlve.logins import redacted
+
 
 class SqlveError(Exception):
     """Base of every error that sqlve raises on purpose."""
 
     exit_code = 1
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(redacted(message))  # it may quote a login that was given in the wrong place
 
 
 class InputError(SqlveError):

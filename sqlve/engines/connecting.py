@@ -11,6 +11,7 @@ from sqlve.engines.duck.driver import Duck
 from sqlve.engines.engine import Engine
 from sqlve.errors import InputError
 from sqlve.logins import redacted
+from sqlve.model.arguments import as_limit, as_text, as_whole_number
 
 MAX_WORK = 3e11
 
@@ -46,6 +47,7 @@ def connect(
     [(42,)]
     """
     kind, target = _recognized(target)
+    max_work = as_limit(max_work, "max_work")
     disk = None if max_disk is None else size_in_bytes(max_disk, "max_disk")
     options = {
         "memory_limit": memory_limit,
@@ -56,6 +58,7 @@ def connect(
     for name, value in options.items():
         if value is not None and name not in _OPTIONS[kind]:
             raise InputError(f"{name} does not apply to {kind}, which takes {', '.join(_OPTIONS[kind])}")
+    _check_types(memory_limit, threads, temp_directory, scratch)
     driver = Duck(target) if kind == "duckdb" else _warehouse(kind, target, memory_limit, threads, scratch)
     engine = Engine(driver, max_work, disk)
     try:
@@ -71,6 +74,17 @@ def connect(
         engine.close()
         raise
     return engine
+
+
+def _check_types(memory_limit: object, threads: object, temp_directory: object, scratch: object) -> None:
+    if not isinstance(memory_limit, str | int | float | None) or isinstance(memory_limit, bool):
+        raise InputError(f"memory_limit must be a size such as '20GB', not {memory_limit!r}")
+    if threads is not None and as_whole_number(threads, "threads") == 0:
+        raise InputError("threads must be 1 or more")
+    if not isinstance(temp_directory, str | os.PathLike | None):
+        raise InputError(f"temp_directory must be a path, not {temp_directory!r}")
+    if scratch is not None:
+        as_text(scratch, "scratch")
 
 
 def is_file(target: str) -> bool:

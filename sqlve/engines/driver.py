@@ -16,6 +16,7 @@ from sqlve.compiler.sql.rendering import render
 from sqlve.compiler.sql.syntax import Expr, table
 from sqlve.engines.duck.sessions import Sessions
 from sqlve.errors import InputError
+from sqlve.model.arguments import as_limit
 from sqlve.planning.costs import Tuning
 
 FileKind: TypeAlias = Literal["CSV", "PARQUET"]
@@ -161,7 +162,7 @@ class Driver(ABC):
 
 def size_in_bytes(size: float | str, name: str) -> float:
     if not isinstance(size, str):
-        return size
+        return as_limit(size, name)
     found = re.fullmatch(r"\s*(\d+\.?\d*)\s*([KMGTP]?)(I?)(?:B|BYTES)?\s*", size.upper())
     if not found:
         raise InputError(f"{name} must be bytes or a size such as '20GB', not {size!r}")

@@ -26,6 +26,17 @@ def as_whole_number(value: object, name: str) -> int:
     return int(value)
 
 
+def as_limit(value: object, name: str) -> float:
+    """Infinity is no limit."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float | np.integer | np.floating)
+        or not value >= 0
+    ):
+        raise InputError(f"{name} must be a number, 0 or more, not {value!r}")
+    return float(value)
+
+
 def as_choice(value: object, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}")

@@ -71,3 +71,10 @@ def test_a_file_may_have_a_name_like_that(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     sqlve.connect(name).close()
     assert Path(name).exists()
+
+
+@pytest.mark.parametrize("call", [sqlve.read, lambda text: sqlve.connect(max_disk=text)])
+def test_no_error_repeats_a_password(call):
+    with pytest.raises(InputError) as caught:
+        call(URL)
+    assert "ann:***@db" in str(caught.value) and "s3cret" not in repr(caught.value)

@@ -143,3 +143,18 @@ def test_a_shared_database_gets_its_settings_back(tmp_path, weather):
         with sqlve.connect(tmp_path / "shop.duckdb", memory_limit="100MB", threads=1) as db:
             assert sqlve.count(weather, engine=db) == 4
         assert connection.execute(listing).fetchall() == before
+
+
+@pytest.mark.parametrize(
+    "name, value",
+    [
+        *(("max_work", value) for value in ("many", None, -1, float("nan"), True)),
+        *(("max_disk", value) for value in ([1], -1, float("nan"))),
+        *(("threads", value) for value in ("two", 1.5, 0, True)),
+        *(("memory_limit", value) for value in (["1GB"], True)),
+        ("temp_directory", 5),
+    ],
+)
+def test_connect_names_a_wrong_argument(name, value):
+    with pytest.raises(InputError, match=name):
+        sqlve.connect(**{name: value})
