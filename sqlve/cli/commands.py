@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlve
-from sqlve.cli import output, questions, typed
+from sqlve.cli import output, parse_values, questions
 from sqlve.cli.output import Answer
 from sqlve.cli.progress import reporting
 from sqlve.engines import Engine
@@ -57,8 +57,8 @@ def _read(arguments: Namespace, engine: Engine) -> Model:
 
 def _posed(arguments: Namespace, engine: Engine) -> tuple[Model, dict[str, Any]]:
     """The model, and the options that every verb takes."""
-    model = typed.intervened(_read(arguments, engine), arguments)
-    evidence, order = typed.evidence(model, arguments), typed.order(model, arguments.order)
+    model = parse_values.intervened(_read(arguments, engine), arguments)
+    evidence, order = parse_values.evidence(model, arguments), parse_values.order(model, arguments.order)
     return model, {"evidence": evidence, "engine": engine, "order": order}
 
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 import sqlve
-from sqlve.cli import typed
+from sqlve.cli import parse_values
 from sqlve.cli.arguments import PLANNED, TAKE_NO_VARIABLES
 from sqlve.errors import InputError
 from sqlve.model import Kind, Model
@@ -33,7 +33,7 @@ def planned(model: Model, arguments: Namespace) -> tuple[str, list[str]]:
 def positional(command: str, model: Model, words: list[str], arguments: Namespace) -> list[Any]:
     """What the verb takes after the model."""
     for word in () if command in ("probability", "score") else words:
-        if word not in model.variables and typed.split(model, word):
+        if word not in model.variables and parse_values.split(model, word):
             raise InputError(f"{word} is not a variable; for evidence, write -e {word}")
     if command in TAKE_NO_VARIABLES and words:
         raise InputError(f"{command} takes no variables, but was given {words[0]!r}")
@@ -45,7 +45,7 @@ def positional(command: str, model: Model, words: list[str], arguments: Namespac
         case "marginals" | "counts" | "count":
             return [words] if words else []
         case "probability":
-            return [typed.event(model, words, arguments.event_file), arguments.log]
+            return [parse_values.event(model, words, arguments.event_file), arguments.log]
         case "eliminate":
             return [words, _semiring(arguments)]
         case "score":
