@@ -21,7 +21,7 @@ from sqlve.compiler.steps.catalog import Catalog
 from sqlve.compiler.tables.labels import UNKNOWN, LabelColumn
 from sqlve.model.evidence import Observation
 from sqlve.model.labels import INSTANT
-from sqlve.model.variable import mixed_families
+from sqlve.model.variable import mixed_type_classes
 from sqlve.planning.orders.search import Elimination
 from sqlve.planning.steps import Op
 from sqlve.runtime.problem import Order, Task, simplified
@@ -61,9 +61,12 @@ class Batch:
             domain, name, alias = self.binding.domains[variable], code_column(variable), f"s{variable}"
             found = fill("CAST(:code + 1 AS INT)", code=column("code", alias))
             kind = self.binding.types[self.binding.names[variable]]
-            if INSTANT in (families := {kind.family, labels.family}) and families & {"timestamp", "date"}:
-                places = {kind.family: "the model", labels.family: "the rows"}
-                raise mixed_families(self.binding.names[variable], places)
+            if INSTANT in (classes := {kind.type_class, labels.type_class}) and classes & {
+                "timestamp",
+                "date",
+            }:
+                places = {kind.type_class: "the model", labels.type_class: "the rows"}
+                raise mixed_type_classes(self.binding.names[variable], places)
             if domain.columns:
                 value = labels.read_as(kind)
                 listed = catalog.states(domain)

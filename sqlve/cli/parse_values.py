@@ -11,7 +11,7 @@ from sqlve.errors import InputError, unknown
 from sqlve.formats.files import format_suffix
 from sqlve.model import Factor, Model
 from sqlve.model.evidence import Spelled
-from sqlve.model.labels import family, parse_state
+from sqlve.model.labels import parse_state, type_class
 from sqlve.planning.orders.heuristics import HEURISTICS
 from sqlve.runtime.problem import Order
 from sqlve.storage.evidence_files import Finding, collect, read_findings
@@ -64,7 +64,7 @@ def intervened(model: Model, arguments: Namespace) -> Model:
         if name in interventions:
             raise InputError(f"--do sets {name} twice")
         states = model.variables[name].states
-        interventions[name] = parse_state(text, family(states[0])) if states else text
+        interventions[name] = parse_state(text, type_class(states[0])) if states else text
     return model.do(interventions) if interventions else model
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from sqlve.errors import InputError, listing
 from sqlve.formats.dense import dense_states, dense_tables, number_rows, why_not_bayesian
 from sqlve.model import Factor, Model, State
-from sqlve.model.labels import family
+from sqlve.model.labels import type_class
 
 
 def lines(model: Model) -> Iterator[str]:
@@ -51,7 +51,7 @@ def _by_number(name: str, states: tuple[State, ...]) -> tuple[State, ...]:
         return tuple(sorted(states))
     if set(states) == set(map(str, positions)):
         return tuple(sorted(states, key=int))
-    if family(states[0]) in ("number", "boolean"):
+    if type_class(states[0]) in ("number", "boolean"):
         raise InputError(
             f"UAI would renumber the states {listing(states)} of {name} as 0 to {len(states) - 1}; "
             "number them from 0, or write a format with labels"

@@ -172,7 +172,7 @@ def _states(
     chunks = table[f"label {name}"].chunks
     if declared is None:
         found = sorted({label for chunk in chunks for label in chunk.dictionary.to_pylist()})
-        whole = read.family == "float" and all(label.is_integer() for label in found)
+        whole = read.type_class == "float" and all(label.is_integer() for label in found)
         states = tuple(map(int, found) if whole else found)  # pandas has made floats of a column with gaps
         return states, {label: code for code, label in enumerate(found)}
     spelled: dict[State, State] = {}

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 from sqlve.errors import InputError, listing
-from sqlve.model.labels import State, family, plain
+from sqlve.model.labels import State, plain, type_class
 from sqlve.model.model import Model
 
 Evidence: TypeAlias = Mapping[str, Any]
@@ -61,5 +61,5 @@ def _observation(name: str, value: Any) -> Observation:
     for state in map(plain, states):
         if state is None or state != state:
             raise InputError(f"the evidence on {name} is {state}; leave out a variable that is not observed")
-        family(state)
+        type_class(state)
     return Observation(name, tuple(map(plain, states)), likelihoods)

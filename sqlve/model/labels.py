@@ -1,4 +1,4 @@
-"""The rule by which labels match: by value, within one family.
+"""The rule by which labels match: by value, within one type class.
 
 A floating-point number stands for the shortest decimal that prints it, so the double 0.1, the
 single 0.1 and `Decimal("0.10")` are one label. A timestamp with a time zone stands for its instant.
@@ -22,7 +22,7 @@ MOST_DIGITS = 38
 WHOLE_DOUBLES = 2**53  # a double holds every whole number up to this
 
 # Subclasses come before their bases: a bool is an int, and a datetime is a date.
-_FAMILIES: list[tuple[type | tuple[type, ...], str]] = [
+_TYPE_CLASSES: list[tuple[type | tuple[type, ...], str]] = [
     (str, "text"),
     (bool, "boolean"),
     ((int, float, Decimal), "number"),
@@ -31,9 +31,9 @@ _FAMILIES: list[tuple[type | tuple[type, ...], str]] = [
 ]
 
 
-def family(state: State) -> str:
+def type_class(state: State) -> str:
     """The kind of a label. Labels of different kinds never match."""
-    for types, name in _FAMILIES:
+    for types, name in _TYPE_CLASSES:
         if isinstance(state, types):
             return INSTANT if isinstance(state, datetime) and state.tzinfo else name
     raise InputError(f"{state!r} cannot be a state; use text, an integer, a boolean or a date")
@@ -81,13 +81,13 @@ def places(number: int | Decimal) -> int:
 class LabelType:
     """How labels are held. Numbers have so many decimal `places`, or None if they are doubles."""
 
-    family: str
+    type_class: str
     places: int | None = 0
 
     @staticmethod
     def of(states: Sequence[State]) -> "LabelType":
         """The type of states that `united` has been through."""
-        if (kind := family(states[0])) != "number":
+        if (kind := type_class(states[0])) != "number":
             return LabelType(kind)
         types = set(map(type, states))
         if float in types:
@@ -100,9 +100,9 @@ class LabelType:
         >>> [LabelType("number", 1).equivalent(number) for number in (0.1, 0.25, True)]
         [Decimal('0.1'), None, None]
         """
-        if family(state) != self.family:
+        if type_class(state) != self.type_class:
             return None
-        if self.family != "number":
+        if self.type_class != "number":
             return state
         value = exact(state)
         if self.places is None:
@@ -113,24 +113,24 @@ class LabelType:
 
     def read(self, state: State) -> State:
         """As `equivalent`, but text is parsed, 1 is true, and a date is its midnight."""
-        own = family(state)
-        if own == "text" and self.family != "text":
-            state = parse_state(state, self.family)
+        own = type_class(state)
+        if own == "text" and self.type_class != "text":
+            state = parse_state(state, self.type_class)
             if self.places is None and isinstance(state, int | Decimal):
                 state = float(Decimal(state))  # it may have been printed with more digits than it needs
-        elif (own, self.family) == ("boolean", "number"):
+        elif (own, self.type_class) == ("boolean", "number"):
             state = int(state)
-        elif (own, self.family) == ("number", "boolean") and state in (0, 1):
+        elif (own, self.type_class) == ("number", "boolean") and state in (0, 1):
             state = bool(state)
-        elif (own, self.family) == ("date", "timestamp"):
+        elif (own, self.type_class) == ("date", "timestamp"):
             state = datetime.combine(state, time())
-        elif (own, self.family) == ("timestamp", "date") and state.time() == time():
+        elif (own, self.type_class) == ("timestamp", "date") and state.time() == time():
             state = state.date()
         return self.equivalent(state)
 
 
 def united(labels: Iterable[State], owner: str) -> list[State]:
-    """Labels of one family, in types that Python and the engines compare by value. None stays None.
+    """Labels of one type class, in types that Python and the engines compare by value. None stays None.
 
     >>> united([Decimal("0.1"), 0.5, 2], "x"), united([2**53 + 1, 0.5], "x")
     ([0.1, 0.5, 2], [Decimal('9007199254740993'), Decimal('0.5')])
@@ -175,7 +175,7 @@ def state_text(state: State) -> str:
 
 
 def parse_state(text: str, kind: str) -> State:
-    """The label of a family that some text spells, or the text itself if it spells none."""
+    """The label of a type class that some text spells, or the text itself if it spells none."""
     try:
         if kind == "boolean":
             return {"true": True, "false": False, "1": True, "0": False}[text.lower()]

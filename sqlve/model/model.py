@@ -9,11 +9,11 @@ from sqlve.errors import InputError, unknown
 from sqlve.model.alignment import align
 from sqlve.model.arguments import as_text, as_tuple, by_variable
 from sqlve.model.factor import Factor, Kind, finite_number
-from sqlve.model.labels import State, family, plain, positions, united
+from sqlve.model.labels import State, plain, positions, type_class, united
 from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows
 from sqlve.model.sources import Stored
-from sqlve.model.variable import Variable, declared_states, mixed_families, no_such_state
+from sqlve.model.variable import Variable, declared_states, mixed_type_classes, no_such_state
 
 
 class Model:
@@ -97,7 +97,7 @@ class Model:
             if name not in children:
                 raise InputError(f"{name} has no conditional table for an intervention to replace")
             state, states = plain(interventions[name]), self.variables[name].states
-            family(state)
+            type_class(state)
             if states and (code := positions(states, [state])[0]) >= 0:
                 state = states[code]
             elif name not in self.open:
@@ -231,8 +231,8 @@ def _variables(
     factors: tuple[Factor, ...], declared: dict[str, tuple[State, ...]]
 ) -> tuple[dict[str, Variable], frozenset[str]]:
     listed: dict[str, dict[int, tuple[State, ...]]] = {name: {} for name in declared}
-    families: dict[str, tuple[str, object]] = {
-        name: (family(states[0]), "domains") for name, states in declared.items()
+    classes: dict[str, tuple[str, object]] = {
+        name: (type_class(states[0]), "domains") for name, states in declared.items()
     }
     open_ = set()
     for factor in factors:
@@ -242,10 +242,10 @@ def _variables(
             if isinstance(source, Stored) and lists_states and name not in declared:
                 open_.add(name)
             elif isinstance(source, Rows) and (labels := source.labels[column]):
-                kind = family(labels[0])
-                known, place = families.setdefault(name, (kind, factor))
+                kind = type_class(labels[0])
+                known, place = classes.setdefault(name, (kind, factor))
                 if kind != known:
-                    raise mixed_families(name, {known: str(place), kind: str(factor)})
+                    raise mixed_type_classes(name, {known: str(place), kind: str(factor)})
                 if lists_states:
                     lists[id(labels)] = labels
 

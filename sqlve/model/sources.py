@@ -14,7 +14,7 @@ import pyarrow as pa
 from sqlve.errors import InputError, unknown
 from sqlve.model.arguments import as_text, as_tuple
 from sqlve.model.faults import EXAMPLES, Fault
-from sqlve.model.labels import State, family, plain, united
+from sqlve.model.labels import State, plain, type_class, united
 from sqlve.model.rows import Codes, Values
 
 
@@ -100,7 +100,7 @@ def _array(cells: Any, owner: str) -> pa.Array:
     import pandas as pd
 
     labels = [None if pd.isna(cell) is True else plain(cell) for cell in cells]
-    kinds = {family(label) for label in labels if label is not None}
+    kinds = {type_class(label) for label in labels if label is not None}
     if len(kinds) > 1:
         raise TypeError(f"it mixes {' and '.join(sorted(kinds))}")
     labels = united(labels, owner)
@@ -152,7 +152,7 @@ def encode(
             examples = ([cells[row].as_py() for cells in table.values()] for row in rows)
             raise Fault.NULL_KEY.error(owner, list(table), examples)
         if len(column):
-            family(column[0].as_py())
+            type_class(column[0].as_py())
         encoded = _as_doubles(column).dictionary_encode()
         listed = encoded.dictionary.to_pylist()
         labels.append(tuple(map(plain, listed) if pa.types.is_timestamp(column.type) else listed))

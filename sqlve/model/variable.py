@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlve.errors import InputError, listing
-from sqlve.model.labels import State, family, plain, united
+from sqlve.model.labels import State, plain, type_class, united
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ def declared_states(name: str, states: Iterable[State]) -> tuple[State, ...]:
         raise InputError(f"the domain of {name} has no states")
     if set(map(type, listed)) not in ({str}, {int}, {bool}):
         listed = tuple(map(plain, listed))
-        if len(kinds := set(map(family, listed))) > 1:
+        if len(kinds := set(map(type_class, listed))) > 1:
             raise InputError(f"the domain of {name} mixes {' and '.join(sorted(kinds))} states")
         if any(state != state for state in listed):
             raise InputError(f"the domain of {name} has a state that is NaN")
@@ -42,7 +42,7 @@ def no_such_state(name: str, state: State, states: Iterable[State]) -> InputErro
     return InputError(f"{name} has no state {state!r}; its states are {listing(states)}{hint}")
 
 
-def mixed_families(name: str, kinds: dict[str, str]) -> InputError:
-    """The error for a variable whose tables disagree on its type. `kinds` maps a family to its place."""
+def mixed_type_classes(name: str, kinds: dict[str, str]) -> InputError:
+    """The error for a variable whose tables disagree on its type. `kinds` maps a type class to its place."""
     places = " but ".join(f"{kind} in {place}" for kind, place in kinds.items())
     return InputError(f"{name} is {places}; cast one of them so that the labels can match")

@@ -14,7 +14,7 @@ from sqlve.engines import Scratch
 from sqlve.errors import InputError, listing
 from sqlve.model import Factor, Kind, Model, Rows, State
 from sqlve.model.evidence import Observation, Spelled
-from sqlve.model.labels import family, plain
+from sqlve.model.labels import plain, type_class
 from sqlve.model.predicate import Predicate
 from sqlve.model.variable import no_such_state
 from sqlve.planning.network import Domain, Network
@@ -136,7 +136,11 @@ class Binding:
         if domain not in self._codes:
             self._codes[domain] = {} if domain.columns else {s: code for code, s in enumerate(domain.labels)}
         codes = self._codes[domain]
-        new = [state for state in states if state not in codes and family(state) == self.types[name].family]
+        new = [
+            state
+            for state in states
+            if state not in codes and type_class(state) == self.types[name].type_class
+        ]
         if isinstance(domain.labels, dict) and new:
             for code, label in self._fetch_states(domain, has_label(new)):
                 codes[label] = code if domain.coded else len(domain.labels)

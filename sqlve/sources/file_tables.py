@@ -6,7 +6,7 @@ from collections.abc import Collection
 from sqlve.compiler.queries.rows import kept
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.tables import file_scans
-from sqlve.compiler.tables.labels import LabelColumn, family_of
+from sqlve.compiler.tables.labels import LabelColumn, type_class_of
 from sqlve.engines import Scratch
 from sqlve.errors import InputError
 from sqlve.sources.user_tables import UserTable, alike
@@ -75,4 +75,6 @@ class ParquetTable(FileTable):
 
 def _kind_of_label(kind: str) -> str:
     """Doubles go with integers, of which pandas makes doubles in a file that has gaps."""
-    return "number" if kind == "DOUBLE" else kind if kind.startswith("TIMESTAMP WITH") else family_of(kind)
+    return (
+        "number" if kind == "DOUBLE" else kind if kind.startswith("TIMESTAMP WITH") else type_class_of(kind)
+    )

@@ -8,7 +8,7 @@ from sqlve.compiler.tables.factor_tables import Source
 from sqlve.compiler.tables.labels import LabelColumn, sql_type
 from sqlve.model import Factor, Model, Rows
 from sqlve.model.labels import WHOLE_DOUBLES, LabelType, State
-from sqlve.model.variable import mixed_families
+from sqlve.model.variable import mixed_type_classes
 
 _DOUBLE = LabelType("number", None)
 
@@ -51,12 +51,12 @@ def _types(
     """The type of a variable's states, and the one that its columns are compared in."""
     places = {LabelType.of(states): "the model's other tables or domains"} if states else {}
     for found, source in columns.values():
-        if source.rows or all(found.holds.family == other.family for other in places):
+        if source.rows or all(found.holds.type_class == other.type_class for other in places):
             places.setdefault(found.holds, str(source.factor))
     first, *others = places or [LabelType("text")]
     for other in others:
-        if other.family != first.family:
-            raise mixed_families(name, {first.family: places[first], other.family: places[other]})
+        if other.type_class != first.type_class:
+            raise mixed_type_classes(name, {first.type_class: places[first], other.type_class: places[other]})
     if not others:
         return first, first
     common = LabelType("number", max(found.places or 0 for found in places))
@@ -78,7 +78,7 @@ def _conformed(source: Source, wanted: Sequence[LabelType]) -> Source:
     if _is_untyped(source):
         return replace(source, keys=tuple(null_of(_empty_type(kind)) for kind in wanted))
     read = [
-        found.conformed(kind) if found.holds.family == kind.family else (found.key, None)
+        found.conformed(kind) if found.holds.type_class == kind.type_class else (found.key, None)
         for found, kind in zip(source.labels, wanted)
     ]
     return replace(source, keys=tuple(key for key, _ in read), inexact=tuple(changed for _, changed in read))

@@ -7,7 +7,7 @@ from typing import Any
 from sqlve.compiler.queries.rows import all_rows, as_double, cell, kept, own_cell
 from sqlve.compiler.sql.dialects import DUCKDB
 from sqlve.compiler.sql.syntax import Expr
-from sqlve.compiler.tables.labels import LabelColumn, family_of
+from sqlve.compiler.tables.labels import LabelColumn, type_class_of
 from sqlve.engines import Scratch
 from sqlve.errors import EngineError, InputError, unknown
 from sqlve.sources.watch_files import Watch
@@ -105,14 +105,14 @@ class UserTable:
 
     def labels(self, name: str) -> LabelColumn:
         kind = self.types[name]
-        return LabelColumn(self.cell(name), kind, family_of(kind))
+        return LabelColumn(self.cell(name), kind, type_class_of(kind))
 
     def numbers(self, name: str, exact: bool) -> tuple[Expr, int | None]:
         """A column as doubles. If `exact`, integers and decimals stay so, and their places are given."""
         kind = self.types[name]
-        if family_of(kind) not in ("number", "float"):
+        if type_class_of(kind) not in ("number", "float"):
             raise InputError(f"column {name!r} of {self.title} holds {kind}, not numbers")
-        if not exact or family_of(kind) == "float" or kind.startswith("NUMERIC"):
+        if not exact or type_class_of(kind) == "float" or kind.startswith("NUMERIC"):
             return as_double(self.cell(name)), None
         return self.cell(name), self.labels(name).holds.places
 

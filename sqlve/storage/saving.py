@@ -15,7 +15,7 @@ from sqlve.engines import connect
 from sqlve.errors import InputError
 from sqlve.formats.files import replacing
 from sqlve.model import Factor, Model, Rows, State, Stored
-from sqlve.model.labels import INSTANT, family
+from sqlve.model.labels import INSTANT, type_class
 from sqlve.model.predicate import Predicate
 from sqlve.storage.copies import identity, stored_rows
 from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, spell
@@ -78,7 +78,9 @@ class _Contents:
 
     def _list(self, states: tuple[State, ...]) -> int:
         if id(states) not in self._seen:
-            spelled = tuple((spell(state), family(state).replace(INSTANT, "timestamp")) for state in states)
+            spelled = tuple(
+                (spell(state), type_class(state).replace(INSTANT, "timestamp")) for state in states
+            )
             if spelled not in self._lists:
                 number = self._lists[spelled] = len(self._lists)
                 self.rows["labels"] += [(number, position, *pair) for position, pair in enumerate(spelled)]

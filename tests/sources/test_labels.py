@@ -160,7 +160,7 @@ def test_nanoseconds_are_refused(connection, db):
 @pytest.mark.parametrize(
     "labels", [[NOON, NOON.replace(tzinfo=UTC)], [date(2024, 1, 1), NOON], [True, 2.5], ["1", 1]], ids=str
 )
-def test_a_list_that_mixes_families_is_refused(labels):
+def test_a_list_that_mixes_type_classes_is_refused(labels):
     with pytest.raises(InputError, match="does not hold one type"):
         Factor.allowed({"x": labels}, ["x"])
 

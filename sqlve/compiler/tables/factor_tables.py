@@ -100,7 +100,7 @@ class Source(Bound):
 
     @property
     def families(self) -> list[str]:
-        return [found.family for found in self.labels]
+        return [found.type_class for found in self.labels]
 
     @property
     def child(self) -> int | None:

@@ -16,7 +16,7 @@ UNKNOWN = -1
 CASELESS = "CITEXT"  # the type of text that its engine compares more loosely than by its bytes
 
 _DOUBLE = LabelType("number", None)
-_FAMILIES = {
+_TYPE_CLASSES = {
     "number": r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|(DECIMAL|NUMERIC).*",
     "float": r"FLOAT|DOUBLE",
     "boolean": r"BOOLEAN",
@@ -49,33 +49,33 @@ _DOUBLE_SPELLING = (
 )
 
 
-def family_of(kind: str) -> str:
-    """The family of a column's labels, with "float" apart from other numbers. Other types are text."""
-    matches = (name for name, pattern in _FAMILIES.items() if re.fullmatch(pattern, kind))
+def type_class_of(kind: str) -> str:
+    """The type class of a column's labels, with "float" apart from other numbers. Other types are text."""
+    matches = (name for name, pattern in _TYPE_CLASSES.items() if re.fullmatch(pattern, kind))
     return "text" if kind.endswith("]") else next(matches, "text")
 
 
 def sql_type(labels: LabelType) -> str:
-    if labels.family != "number":
-        return _TYPES[labels.family]
+    if labels.type_class != "number":
+        return _TYPES[labels.type_class]
     return "DOUBLE" if labels.places is None else f"DECIMAL({MOST_DIGITS}, {labels.places})"
 
 
 @dataclass(frozen=True)
 class LabelColumn:
-    """`type` is the column's, as DuckDB would call it, and `family` is `family_of` that."""
+    """`type` is the column's, as DuckDB would call it, and `type_class` is `type_class_of` that."""
 
     cell: Expr
     type: str
-    family: str
+    type_class: str
 
     @property
     def holds(self) -> LabelType:
-        if self.family == "float":
+        if self.type_class == "float":
             return _DOUBLE
-        if self.family == "number":
+        if self.type_class == "number":
             return LabelType("number", int(self.type.partition(",")[2].rstrip(")") or 0))
-        return LabelType(self.family)
+        return LabelType(self.type_class)
 
     @property
     def is_caseless(self) -> bool:
@@ -84,19 +84,19 @@ class LabelColumn:
     @property
     def key(self) -> Expr:
         """The cell in a form that is equal only where the labels are."""
-        if self.family != "text" or self.type == "VARCHAR":
+        if self.type_class != "text" or self.type == "VARCHAR":
             return self.cell
         return bytewise(self.cell) if self.is_caseless else cast(self.cell, "VARCHAR")
 
     @property
     def label(self) -> Expr:
         """The cell as a label of its own type. NaN is a gap, as pandas has it."""
-        return self._unless_nan(self._double) if self.family == "float" else self.key
+        return self._unless_nan(self._double) if self.type_class == "float" else self.key
 
     @property
     def missing(self) -> Expr:
         return fill(
-            ":cell IS NULL", cell=self._unless_nan(self.cell) if self.family == "float" else self.cell
+            ":cell IS NULL", cell=self._unless_nan(self.cell) if self.type_class == "float" else self.cell
         )
 
     def _unless_nan(self, value: Expr) -> Expr:
@@ -107,15 +107,15 @@ class LabelColumn:
         """Adding zero turns -0.0 into 0.0."""
         is_direct = self.type == "DOUBLE" or self.holds.places == 0
         number = cast(self.cell, "DOUBLE") if is_direct else _by_text(self.cell, _DOUBLE)
-        return fill(":number + 0e0", number=number) if self.family == "float" else number
+        return fill(":number + 0e0", number=number) if self.type_class == "float" else number
 
     def conformed(self, wanted: LabelType) -> tuple[Expr, Expr | None]:
-        """The cell as a label of another type of its family, and the condition that this changes it."""
+        """The cell as a label of another type of its type class, and the condition that this changes it."""
         own, cell = self.holds, self.cell
         if "_NS" in self.type:
             rounded = cast(cell, sql_type(wanted))
             return rounded, fill(":cell <> :rounded", cell=cell, rounded=rounded)
-        if own.family != "number":
+        if own.type_class != "number":
             return self.key, None
         if wanted == _DOUBLE:
             return self._double, self._is_no_double()
@@ -132,7 +132,7 @@ class LabelColumn:
         return value, fill("NOT COALESCE(:value = :cell, FALSE)", value=value, cell=cell)
 
     def _is_no_double(self) -> Expr | None:
-        if self.family == "float" or re.fullmatch(r"U?(TINYINT|SMALLINT|INTEGER)", self.type):
+        if self.type_class == "float" or re.fullmatch(r"U?(TINYINT|SMALLINT|INTEGER)", self.type):
             return None
         if self.holds.places == 0:
             return fill("NOT :cell BETWEEN -:most AND :most", cell=self.cell, most=WHOLE_DOUBLES)
@@ -141,32 +141,32 @@ class LabelColumn:
 
     def read_as(self, wanted: LabelType) -> Expr:
         """The cell as a label of any type, or NULL if it spells none."""
-        own = self.holds.family
-        if own == wanted.family:
+        own = self.holds.type_class
+        if own == wanted.type_class:
             value, changed = self.conformed(wanted)
             return value if changed is None else fill("CASE WHEN NOT :c THEN :v END", c=changed, v=value)
-        if (own, wanted.family) == ("boolean", "number"):
+        if (own, wanted.type_class) == ("boolean", "number"):
             return cast(self.cell, "INT")
-        if (own, wanted.family) == ("number", "boolean"):
+        if (own, wanted.type_class) == ("number", "boolean"):
             return fill("CASE :x WHEN 1 THEN TRUE WHEN 0 THEN FALSE END", x=self.label)
-        if {own, wanted.family} == {"date", "timestamp"}:
+        if {own, wanted.type_class} == {"date", "timestamp"}:
             return cast(self.cell, "TIMESTAMP")
         text = self.label if own == "text" else cast(self.label, "VARCHAR")
-        return text if wanted.family == "text" else _parsed(text, wanted)
+        return text if wanted.type_class == "text" else _parsed(text, wanted)
 
     def spellings(self, states: Sequence[State]) -> tuple[Expr, dict[State, int]]:
         """What to compare, and the code that goes with each value of it."""
         wanted = LabelType.of(states)
-        if self.family == "text":
+        if self.type_class == "text":
             if words := _words(states):
-                return call("LOWER", self.label) if wanted.family == "boolean" else self.label, words
+                return call("LOWER", self.label) if wanted.type_class == "boolean" else self.label, words
             return self.read_as(wanted), {state: code for code, state in enumerate(states)}
         # The states take the column's type, which costs nothing for each row.
         codes: dict[State, int] = {}
         for code, state in enumerate(states):
             if (value := self._stored(self.holds.read(state))) is not None:
                 codes.setdefault(value, code)
-        return cast(self.cell, "DOUBLE") if self.family == "float" else self.cell, codes
+        return cast(self.cell, "DOUBLE") if self.type_class == "float" else self.cell, codes
 
     def _stored(self, label: State) -> State:
         """What the column has where it has this label, or None if it cannot have it."""
@@ -205,13 +205,13 @@ def _fitted(double: Expr, wanted: LabelType) -> Expr:
 
 
 def _parsed(text: Expr, wanted: LabelType) -> Expr:
-    if wanted.family == "boolean":
+    if wanted.type_class == "boolean":
         words = [(literal(word), literal(truth)) for truth, listed in _TRUTHS.items() for word in listed]
         return exp.Case(
             this=call("LOWER", text), ifs=[exp.If(this=word, true=truth) for word, truth in words]
         )
-    if wanted.family != "number":
-        pattern = _SPELLINGS[wanted.family]
+    if wanted.type_class != "number":
+        pattern = _SPELLINGS[wanted.type_class]
     elif wanted.places is None:
         pattern = _DOUBLE_SPELLING
     else:
