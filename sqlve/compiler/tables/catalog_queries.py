@@ -47,7 +47,7 @@ def definitions(name: str, dialect: Dialect) -> Expr:
 def plainly_read(definition: str, dialect: Dialect) -> Inputs | None:
     """What a view reads, if its rows depend on nothing else. Otherwise None.
 
-    >>> from sqlve.compiler.dialects import DUCKDB
+    >>> from sqlve.compiler.sql.dialects import DUCKDB
     >>> plainly_read("CREATE VIEW v AS SELECT a + 1 FROM t WHERE b > 0", DUCKDB)
     Inputs(relations={'t'}, globs=set())
     >>> plainly_read("CREATE VIEW v AS SELECT a FROM t WHERE random() > 0.5", DUCKDB)
