@@ -29,7 +29,7 @@ def _copied(node: Expr, change: Callable[[Expr], Expr | None]) -> Expr:
 def tidied(query: Expr, tables: Mapping[str, Expr]) -> Expr:
     """The same query with fewer subqueries. `tables` has the real name of each table that a script made.
 
-    >>> from sqlve.compiler.syntax import fill
+    >>> from sqlve.compiler.sql.syntax import fill
     >>> tidied(fill("SELECT t.c0 AS page FROM (SELECT u.src AS c0 FROM clicks AS u) AS t"), {}).sql()
     'SELECT t.src AS page FROM clicks AS t'
     """

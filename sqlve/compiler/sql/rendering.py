@@ -45,7 +45,7 @@ _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Case, exp.Coalesce, exp.A
 def render(tree: Expr, dialect: Dialect, pretty: bool = False) -> str:
     """The text of a statement.
 
-    >>> from sqlve.compiler.dialects import POSTGRES
+    >>> from sqlve.compiler.sql.dialects import POSTGRES
     >>> render(call("EXP", column("x")), POSTGRES)
     'CASE WHEN x < -708 THEN 0 ELSE EXP(x) END'
     """

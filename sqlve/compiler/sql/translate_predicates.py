@@ -53,7 +53,7 @@ class _Differs(Exception):
 def portable(node: Expr, types: Mapping[str, str], result: str, owner: str) -> Expr:
     """An expression of the SQL type `result`, on columns of the given types.
 
-    >>> from sqlve.compiler.syntax import fill
+    >>> from sqlve.compiler.sql.syntax import fill
     >>> portable(fill("a / 2 > 1"), {"a": "INTEGER"}, "BOOLEAN", "the rule").sql("duckdb")
     '(CAST(a AS DOUBLE) / CAST(2 AS DOUBLE)) > 1'
     """
