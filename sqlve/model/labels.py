@@ -167,6 +167,12 @@ def positions(states: Sequence[State], labels: Iterable[State]) -> list[int]:
     return [position.get(label, -1) for label in listed]
 
 
+def double_text(value: float) -> str:
+    """With an exponent, so that it is not read as a decimal."""
+    text = repr(value)
+    return text if "e" in text else f"{text}e0"
+
+
 def state_text(state: State) -> str:
     """A label as SQL casts it to text."""
     if isinstance(state, Decimal):

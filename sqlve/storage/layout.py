@@ -5,9 +5,8 @@ from math import isinf
 
 import pyarrow as pa
 
-from sqlve.compiler.sql.syntax import double_text
 from sqlve.model import State
-from sqlve.model.labels import parse_state, state_text
+from sqlve.model.labels import double_text, parse_state, state_text
 from sqlve.model.rows import Number
 
 VERSION = 1

@@ -24,7 +24,6 @@ from sqlve.compiler.sql.syntax import (
     call,
     cast,
     column,
-    double_text,
     literal,
     operand,
     over,
@@ -34,6 +33,7 @@ from sqlve.compiler.sql.syntax import (
 from sqlve.compiler.sql.translate_predicates import DUCKDB_ONLY, SPELLED
 from sqlve.errors import InputError
 from sqlve.model import State
+from sqlve.model.labels import double_text
 
 # Indenting must not reach into a user's query, or a name that has a line break. No valid text has this.
 _LINE_BREAK = "\ud800"

@@ -16,6 +16,7 @@ from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 
 from sqlve.model import State
+from sqlve.model.labels import double_text
 
 Expr: TypeAlias = exp.Expr
 Columns: TypeAlias = Mapping[str, Expr]
@@ -112,10 +113,6 @@ def literal(value: State) -> Expr:
     text = double_text(value) if isinstance(value, float) else text
     number = exp.Literal(this=text.lstrip("-"), is_string=False)
     return exp.Neg(this=number) if text.startswith("-") else number
-
-
-def double_text(value: float) -> str:
-    return text if "e" in (text := repr(value)) else f"{text}e0"
 
 
 def cast(value: Expr, kind: str) -> Expr:
