@@ -9,7 +9,7 @@ from sqlve.compiler.steps.layout import Layout
 from sqlve.model import Rows
 from sqlve.planning.network import Network
 from sqlve.planning.steps import Leaf, Op
-from sqlve.runtime.live_run import LiveRun
+from sqlve.runtime.runs import fixed_run
 from sqlve.sources.binding import Binding
 
 MOST_CELLS = 900  # a row of PostgreSQL holds about 1,000 doubles
@@ -22,7 +22,7 @@ def as_constants(leaves: list[Leaf], network: Network, binding: Binding) -> list
     steps = [network.step(Op.SUM, (leaf,)) for leaf in leaves]
     everything = frozenset[int]().union(*(step.cluster for step in steps))
     layout = Layout.packed(network, [everything], binding.engine.tuning.word_bits)
-    run = LiveRun(binding.catalog, layout, Weights())
+    run = fixed_run(binding.catalog, layout, Weights())
     run.compute(steps)
     held: list[Leaf] = []
     for leaf, step in zip(leaves, steps):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sqlve.compiler.export.dbt import write_models
-from sqlve.compiler.export.script import Script, ScriptRun
+from sqlve.compiler.export.script import Script
 from sqlve.compiler.export.statements import Export
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.errors import listing
@@ -21,6 +21,7 @@ from sqlve.questions.question import Question
 from sqlve.results.text import shown
 from sqlve.runtime.live_run import Timing
 from sqlve.runtime.problem import Problem
+from sqlve.runtime.runs import script_run
 
 SHOWN_BUCKETS = 200
 
@@ -162,8 +163,7 @@ class Plan:
         return script.export(self._answer(script))
 
     def _answer(self, script: Script) -> Expr:
-        solved = [(ScriptRun(script, p.network, p.arithmetic.exported), p.buckets()) for p in self._problems]
-        return self._question.answer(solved)
+        return self._question.answer([script_run(problem, script) for problem in self._problems])
 
     def __repr__(self) -> str:
         network, ahead = self._network, self.forecast

@@ -109,7 +109,9 @@ class Expectation:
             )
             likelihood += part
             cells = layout.pack({row: column("r", "t")}) | {layout.value: fill("LN(t.w) - z.log_z")}
-            run.supplied[scale] = View(select(cells, rows, joins=joins), scale.scope, Logs(), plan.chunk)
+            # Stored, since slices would drop the root's table.
+            weights = run.store(select(cells, rows, joins=joins), "weights", "Weighing the rows")
+            run.supply(scale, View(weights, scale.scope, Logs(), plan.chunk))
             run.compute(beliefs)
             for leaf, belief, counted in zip(leaves, beliefs, counts):
                 cells = {f"c{variable}": layout.cell(variable, "t") for variable in leaf.variables}

@@ -1,7 +1,6 @@
 """Cut work that does not fit into slices, by fixing a few variables in turn."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import cast
 
@@ -45,30 +44,26 @@ def choose_cutset(
     return cutset
 
 
-@contextmanager
 def conditioned(
-    relations: Sequence[Relation], codes: Mapping[int, int], network: Network
-) -> Iterator[dict[Relation, Relation]]:
-    """A copy of each relation for one slice. Meanwhile the network has only those codes left."""
-    live, sizes = network.live, network.sizes
-    network.live = live | {variable: np.array([code], np.int32) for variable, code in codes.items()}
-    network.sizes = [1.0 if variable in codes else size for variable, size in enumerate(sizes)]
-    try:
-        copies: dict[Relation, Relation] = {}
-        for relation in relations:
-            copies[relation] = made = copy(relation)
-            if isinstance(made, Leaf):
-                _cut(made, codes, sizes)
-            elif isinstance(made, Step):
-                made.inputs = tuple(copies[source] for source in made.inputs)
-                made.within = made.within and copies[made.within]
-                if not isinstance(made, Pick):
-                    network.estimate(made)
-                elif made.given is not None:
-                    made.given = cast(Pick, copies[made.given])
-        yield copies
-    finally:
-        network.live, network.sizes = live, sizes
+    relations: Sequence[Relation], codes: Mapping[int, int], whole: Network
+) -> tuple[Network, dict[Relation, Relation]]:
+    """One slice: a network that has only those codes left, and a copy of each relation for it."""
+    network = copy(whole)
+    network.live = whole.live | {variable: np.array([code], np.int32) for variable, code in codes.items()}
+    network.sizes = [1.0 if variable in codes else size for variable, size in enumerate(whole.sizes)]
+    copies: dict[Relation, Relation] = {}
+    for relation in relations:
+        copies[relation] = made = copy(relation)
+        if isinstance(made, Leaf):
+            _cut(made, codes, whole.sizes)
+        elif isinstance(made, Step):
+            made.inputs = tuple(copies[source] for source in made.inputs)
+            made.within = made.within and copies[made.within]
+            if not isinstance(made, Pick):
+                network.estimate(made)
+            elif made.given is not None:
+                made.given = cast(Pick, copies[made.given])
+    return network, copies
 
 
 def _cut(leaf: Leaf, codes: Mapping[int, int], sizes: Sequence[float]) -> None:

@@ -11,9 +11,9 @@ from sqlve.model import Model
 from sqlve.model.evidence import Evidence, observations
 from sqlve.questions.conflicts import explain_impossible
 from sqlve.questions.question import Question
-from sqlve.runtime.adaptive_run import AdaptiveRun
 from sqlve.runtime.live_run import Empty, Timing
 from sqlve.runtime.problem import Order, Problem
+from sqlve.runtime.runs import live_run
 from sqlve.sources.binding import Binding
 from sqlve.sources.live_catalog import LiveCatalog
 
@@ -65,11 +65,12 @@ def solve(
 
 
 def _run(question: Question, problems: Sequence[Problem], stepwise: bool) -> tuple[Any, list[Timing]]:
-    runs = [AdaptiveRun(problem) for problem in problems]
+    runs = [live_run(problem) for problem in problems]
     for run in runs if stepwise else ():
         run.nesting = 1  # a subquery's rows and time cannot be seen
+    solved = [(run, problem.root) for run, problem in zip(runs, problems)]
     try:
-        result = question.result(runs[0], [(run, run.problem.root) for run in runs], problems[0].binding)
+        result = question.result(runs[0], solved, problems[0].binding)
     except TooLarge:
         for run in runs:
             run.retain(())

@@ -13,7 +13,7 @@ from sqlve.planning.passes import Downward
 from sqlve.planning.steps import Relation
 from sqlve.questions.question import Question, Solved
 from sqlve.results.by_state import ByState
-from sqlve.runtime.gather_beliefs import gather
+from sqlve.runtime.gather_beliefs import gather, gather_from_pool
 from sqlve.runtime.live_run import LiveRun
 from sqlve.runtime.problem import Task
 from sqlve.sources.binding import Binding
@@ -41,21 +41,24 @@ class Beliefs(Question):
             run.require(root)
         return found
 
-    def _gathered(self, problems: Sequence[Solved]) -> tuple[Expr, Expr]:
-        ((run, root),) = problems
+    def _computed(self, run: Run, root: Relation) -> dict[int, Relation]:
+        """The belief of an observed variable is the total."""
         asked = self.model.positions(self.variables)
         found = self.beliefs(run, root, asked)
-        gathered = gather(
-            run, {variable: found.get(variable, root) for variable in asked}, root, self.reading
-        )
-        sort = sum(run.network.domains[variable].size for variable in asked) <= answers.SORTED_ROWS
-        return gathered, answers.in_state_order(gathered, self.reading, sort)
+        return {variable: found.get(variable, root) for variable in asked}
+
+    def _in_order(self, run: Run, gathered: Expr) -> Expr:
+        states = sum(run.network.domains[variable].size for variable in self.model.positions(self.variables))
+        return answers.in_state_order(gathered, self.reading, sort=states <= answers.SORTED_ROWS)
 
     def answer(self, problems: Sequence[Solved]) -> Expr:
-        return self._gathered(problems)[1]
+        ((run, root),) = problems
+        return self._in_order(run, gather(run, self._computed(run, root), root, self.reading))
 
     def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> ByState:
-        gathered, query = self._gathered(problems)
+        ((_, root),) = problems
+        gathered = gather_from_pool(run, self._computed(run, root), root, self.reading)
+        query = self._in_order(run, gathered)
         model, value = self.model, self.reading.value
         names = {name: name for name in ("variable", "state", value)}
         table = ByState(run.scratch, gathered, names, query, value if self.reading is Reading.COUNT else "")

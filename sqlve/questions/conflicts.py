@@ -8,8 +8,8 @@ from sqlve.errors import Impossible, TooLarge
 from sqlve.model.evidence import Observation
 from sqlve.planning.orders.search import SECONDS_PER_LEAF
 from sqlve.planning.steps import Op
-from sqlve.runtime.live_run import LiveRun
 from sqlve.runtime.problem import Problem, Task, simplified
+from sqlve.runtime.runs import live_run
 from sqlve.sources.binding import Binding
 
 SECONDS = 4.0  # nominal, as in the search for an order
@@ -68,7 +68,7 @@ class _Search:
         if price > self.left:
             return False
         self.left -= price
-        run = LiveRun(self.binding.catalog, problem.layout(), arithmetic)
+        run = live_run(problem)
         try:
             run.compute([problem.root])
         except TooLarge:

@@ -11,13 +11,13 @@ from sqlve.errors import InputError
 from sqlve.model import Kind, Model
 from sqlve.model.evidence import Observation
 from sqlve.model.model import check_model
-from sqlve.planning.steps import Relation
 from sqlve.results.table import Table
 from sqlve.runtime.live_run import LiveRun
 from sqlve.runtime.problem import Order, Problem, Task, pose
+from sqlve.runtime.runs import Solved
 from sqlve.sources.binding import Binding
 
-Solved = tuple[Run, Relation]  # a run, and the root of the tree that it is to compute
+__all__ = ["Question", "Solved", "TableQuestion", "column_names", "need_costs", "need_weights", "table_of"]
 
 
 class Question(ABC):

@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 
-from sqlglot import exp
-
-from sqlve.compiler.sql.syntax import Expr, select
-from sqlve.compiler.steps import answers
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.steps.answers import Reading
-from sqlve.compiler.steps.lowering import state_order
 from sqlve.compiler.steps.run import Run
 from sqlve.compiler.walk.extend_assignments import FEW_ROWS, Enumerate
+from sqlve.compiler.walk.listings import Listing
 from sqlve.compiler.walk.recursive_walk import Strides
 from sqlve.compiler.walk.walker import walk
 from sqlve.errors import InputError, TooLarge
@@ -18,10 +15,11 @@ from sqlve.planning.blocks import blocks, strides
 from sqlve.planning.costs import Tuning
 from sqlve.planning.steps import Relation, Step
 from sqlve.questions.decode import require_assignment
-from sqlve.questions.question import Solved, TableQuestion
+from sqlve.questions.question import Solved, TableQuestion, table_of
+from sqlve.results.table import Table
 from sqlve.runtime.live_run import LiveRun
+from sqlve.sources.binding import Binding
 
-SORTED_VARIABLES = 256  # rows that tie on so many come in the order of their keys, which is quicker
 STRIDING_ROWS = 4096  # more assignments make a statement's own cost small, and a trail's large
 
 
@@ -32,23 +30,34 @@ class Walking(TableQuestion):
     reading: Reading | None = None
 
     def answer(self, problems: Sequence[Solved]) -> Expr:
+        """A script keeps a step for each bucket, for its reader."""
         ((run, root),) = problems
         steps = self.steps(run, root, 0)
-        striding = isinstance(run, LiveRun) and self._may_stride(run, steps)
-        if isinstance(run, LiveRun) and not striding:  # a script keeps a step for each bucket, for its reader
+        self._compute(run, root, steps)
+        return self._walked(run, root, steps, Tuning(), None)
+
+    def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Table:
+        """A live run takes many buckets to a statement, as strides or else as blocks."""
+        ((_, root),) = problems
+        steps = self.steps(run, root, 0)
+        striding = self._may_stride(run, steps)
+        if not striding:
             steps = self.steps(run, root, self.policy.block_cells())
+        self._compute(run, root, steps)
+        count = self.checked_rows(run, root)
+        found = self._strides(run, steps, count) if striding and count <= STRIDING_ROWS else None
+        query = self._walked(run, root, steps, run.tuning, found)
+        return table_of(run, query, self.variables, self.reading, self.is_count)
+
+    def _compute(self, run: Run, root: Relation, steps: Sequence[Step]) -> None:
         run.compute([root, *(relation for step in steps for relation in step.inputs)])
         require_assignment(run, root, self.model, self.task)
-        tuning, found = Tuning(), None
-        if isinstance(run, LiveRun):
-            tuning, count = run.tuning, self.checked_rows(run, root)
-            found = self._strides(run, steps, count) if striding and count <= STRIDING_ROWS else None
+
+    def _walked(
+        self, run: Run, root: Relation, steps: list[Step], tuning: Tuning, found: Strides | None
+    ) -> Expr:
         rows, layout = walk(run, steps, self.policy, tuning, strides=found)
-        outputs, joins = answers.labelled(run, rows, layout, self.columns(run))
-        query = select(outputs, rows.query, joins=joins, limit=self.policy.limit)
-        by_state = state_order(sorted(rows.scope)[:SORTED_VARIABLES], layout, "t")
-        rest = layout.keys(frozenset(sorted(rows.scope)[SORTED_VARIABLES:]), [("t", rows.scope)])
-        return self.finish(query, run, root, [*by_state, *rest.values()])
+        return self.finish(Listing(run, rows, layout, self.columns(run), self.policy.limit), root)
 
     def steps(self, run: Run, root: Relation, cells: float) -> list[Step]:
         return blocks(root, self.task.op, run.network, cells)
@@ -73,8 +82,8 @@ class Walking(TableQuestion):
         run.pool.bring(inputs, run.view)
         return Strides(run, groups, self.policy, run.pool, run.number, run.scratch.upload)
 
-    def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
-        return query
+    def finish(self, listing: Listing, root: Relation) -> Expr:
+        return listing.unordered()
 
     def expected_rows(self, run: LiveRun, root: Relation) -> float:
         return float("inf") if self.policy.limit is None else float(self.policy.limit)

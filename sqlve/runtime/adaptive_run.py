@@ -2,18 +2,22 @@
 
 from collections.abc import Collection, Iterable
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlve.compiler.algebra.user_semiring import Custom
+from sqlve.compiler.steps import probes
 from sqlve.compiler.steps.lowering import added_up
 from sqlve.errors import TooLarge
 from sqlve.planning.conditioning import choose_cutset, conditioned
 from sqlve.planning.schedule import BYTES_PER_ROW
 from sqlve.planning.sparse import streamed_total
-from sqlve.planning.steps import Op, Pick, Relation, Step, postorder, steps_of
+from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step, postorder, steps_of
 from sqlve.runtime.dispatch import Dispatch
 from sqlve.runtime.live_run import LiveRun
-from sqlve.runtime.problem import Problem
+from sqlve.sources.live_catalog import LiveCatalog
+
+if TYPE_CHECKING:
+    from sqlve.runtime.problem import Problem
 
 SURPRISE = 16
 GROUPING_BYTES = 24  # of memory for each value that a step groups, with some spilling
@@ -21,11 +25,9 @@ WORTH_REPLANNING = 0.1  # seconds of work left
 
 
 class AdaptiveRun(LiveRun):
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem.binding.catalog, problem.layout(), problem.arithmetic)
+    def __init__(self, catalog: LiveCatalog, problem: "Problem") -> None:
+        super().__init__(catalog, problem.layout(), problem.arithmetic)
         self.problem = problem
-        if problem.on_trial:
-            self.max_work, self.choose_lanes = min(self.max_work, problem.TRIAL_ROWS), False
 
     def compute(self, targets: Iterable[Relation]) -> None:
         wanted = list(targets)
@@ -35,7 +37,7 @@ class AdaptiveRun(LiveRun):
             else:
                 super().compute(wanted)
         except TooLarge as error:
-            if not error.for_room or self.problem.on_trial or self.scratch.has_lost_snapshot:
+            if not error.for_room or self.scratch.has_lost_snapshot:
                 raise
             steps = steps_of(postorder(wanted))
             largest = max((step.rows for step in steps if not isinstance(step, Pick)), default=0)
@@ -101,15 +103,20 @@ class AdaptiveRun(LiveRun):
 
     def _slice(self, targets: list[Relation], codes: dict[int, int], held: list[Relation]) -> list[Relation]:
         """Compute one slice of the targets, as plain rows, and free all else but what is `held`."""
-        with conditioned(postorder(targets), codes, self.network) as copies:
-            self.choose_lanes = not isinstance(self.numbers, Custom)
-            found = [copies[target] for target in targets]
+        whole = self.network
+        network, copies = conditioned(postorder(targets), codes, whole)
+        for relation, part in copies.items():
+            if isinstance(part, Leaf) and (view := self.supplied(relation)):
+                self.supply(part, probes.sliced(view, codes, self.layout))
+        found = [copies[target] for target in targets]
+        self.choose_lanes = not isinstance(self.numbers, Custom)
+        self.network = self.layout.network = network
+        try:
             super().compute(found)
             for part in dict.fromkeys(found):
-                if part not in self.number:
-                    rows, previous = self.rows(part), self._tables.get(part, [])
-                    self.keep(part, rows, "storing a slice")
-                    self.scratch.drop(previous)
+                self.flatten(part)
+        finally:
+            self.network = self.layout.network = whole
         self.retain({*held, *found})
         return found
 
@@ -124,7 +131,7 @@ class AdaptiveRun(LiveRun):
         }
         op = self.problem.elimination.last
         for target in targets:
-            self._views.pop(target, None)
+            self.forget(target)
             if target not in pooled:
                 self.keep(
                     target,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 
-from sqlve.compiler.sql.syntax import Expr, cast, column, literal, select
-from sqlve.compiler.steps import answers
+from sqlve.compiler.sql.syntax import Expr
+from sqlve.compiler.steps import answers, readouts
 from sqlve.compiler.steps.answers import Reading
 from sqlve.compiler.steps.run import Run
 from sqlve.model.labels import state_text
@@ -14,35 +14,54 @@ from sqlve.runtime.live_run import LiveRun
 
 
 def gather(run: Run, beliefs: Mapping[int, Relation], total: Relation, reading: Reading) -> Expr:
-    kind = run.integer_type(run.rows(total)) if reading is Reading.COUNT else "DOUBLE"
-    gathered = None
+    """With a statement for each variable."""
+    kind = _value_type(run, total, reading)
+    parts = (
+        _part(run, position, variable, belief, reading, kind)
+        for position, (variable, belief) in enumerate(beliefs.items())
+    )
+    return _united(run, parts, kind)
+
+
+def gather_from_pool(
+    run: LiveRun, beliefs: Mapping[int, Relation], total: Relation, reading: Reading
+) -> Expr:
+    """Beliefs in the pool take one statement for all listed domains, and one for each open domain."""
+    kind = _value_type(run, total, reading)
     with ExitStack() as exposed:
-        for query, comment in _parts(run, beliefs, reading, kind, exposed):
-            if gathered is None:
-                gathered = run.store(query, "by_state", comment)
-            else:
-                run.append(gathered, query, comment)
-    if gathered is None:
-        types = {"position": "INT", "code": "INT", "variable": "VARCHAR", "state": "VARCHAR", "v": kind}
-        empty = select({name: cast(literal(None), type_) for name, type_ in types.items()}, limit=0)
-        gathered = run.store(empty, "by_state", "No variables were asked for")
+        return _united(run, _pooled_parts(run, beliefs, reading, kind, exposed), kind)
+
+
+def _value_type(run: Run, total: Relation, reading: Reading) -> str:
+    return run.integer_type(run.rows(total)) if reading is Reading.COUNT else "DOUBLE"
+
+
+def _united(run: Run, parts: Iterator[tuple[Expr, str]], kind: str) -> Expr:
+    first, comment = next(parts, None) or (readouts.no_states(kind), "No variables were asked for")
+    gathered = run.store(first, "by_state", comment)
+    for query, comment in parts:
+        run.append(gathered, query, comment)
     return gathered
 
 
-def _parts(
-    run: Run, beliefs: Mapping[int, Relation], reading: Reading, kind: str, exposed: ExitStack
+def _part(
+    run: Run, position: int, variable: int, belief: Relation, reading: Reading, kind: str
+) -> tuple[Expr, str]:
+    query = answers.by_state(run, variable, position, belief, reading, kind)
+    return query, f"The {reading.value} of each state of {run.network.names[variable]}"
+
+
+def _pooled_parts(
+    run: LiveRun, beliefs: Mapping[int, Relation], reading: Reading, kind: str, exposed: ExitStack
 ) -> Iterator[tuple[Expr, str]]:
-    """Beliefs in the pool take one statement for all listed domains, and one for each open domain."""
     groups: dict[Domain | None, list[tuple[int, int]]] = {}
     for position, (variable, belief) in enumerate(beliefs.items()):
         domain = run.network.domains[variable]
-        if isinstance(run, LiveRun) and belief in run.number and domain.coded:
+        if belief in run.number and domain.coded:
             groups.setdefault(domain if domain.columns else None, []).append((position, variable))
         else:
-            query = answers.by_state(run, variable, position, belief, reading, kind)
-            yield query, f"The {reading.value} of each state of {run.network.names[variable]}"
+            yield _part(run, position, variable, belief, reading, kind)
     for open_domain, members in groups.items():
-        assert isinstance(run, LiveRun)
         network, (positions, variables) = run.network, zip(*members)
         domains = {network.domains[variable]: None for variable in variables}
         number = {domain: index for index, domain in enumerate(domains)}
@@ -62,7 +81,6 @@ def _parts(
             }
             states: Expr = exposed.enter_context(run.scratch.exposing(listed))
         else:
-            outputs = {"domain": literal(0), "code": column("code"), "label": column("label")}
-            states = select(outputs, run.catalog.states(open_domain))
+            states = readouts.as_first_domain(run.catalog.states(open_domain))
         rows = run.pool.by_state(exposed.enter_context(run.scratch.exposing(asked)), states)
         yield answers.read_out(rows, reading, run.numbers, kind, ["position"]), "Writing the answer"

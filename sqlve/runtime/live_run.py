@@ -9,7 +9,9 @@ from sqlve.compiler.algebra.digits import Digits
 from sqlve.compiler.algebra.numbers import Numbers
 from sqlve.compiler.algebra.semirings import Arithmetic
 from sqlve.compiler.algebra.user_semiring import Custom
-from sqlve.compiler.sql.syntax import Expr, literal, select
+from sqlve.compiler.sql.dialects import DUCKDB
+from sqlve.compiler.sql.syntax import Expr
+from sqlve.compiler.steps import probes
 from sqlve.compiler.steps.layout import Layout
 from sqlve.compiler.steps.lowering import lower_step, terms_summed
 from sqlve.compiler.steps.run import Run
@@ -38,6 +40,9 @@ class LiveRun(Run):
         self.pool = LivePool(catalog, layout, self.numbers)
         self.number = self.pool.number
         self.timings: list[Timing] = []
+        self.keeps_order = self.engine.dialect is DUCKDB
+        self._supplied: dict[Relation, View] = {}
+        self._stored: list[Expr] = []
         self._views: dict[Relation, View] = {}
         self._tables: dict[Relation, list[Expr]] = {}
         self._nested: dict[Relation, tuple[int, bool]] = {}
@@ -45,6 +50,12 @@ class LiveRun(Run):
         self.nesting, self.max_work = self.tuning.nesting, self.engine.max_work
         self.choose_lanes = not isinstance(self.numbers, Custom)
         """Whether lanes are still to be chosen. They cannot change while laned tables are in use."""
+
+    def supply(self, leaf: Leaf, view: View) -> None:
+        self._supplied[leaf] = view
+
+    def supplied(self, relation: Relation) -> View | None:
+        return self._supplied.get(relation)
 
     def compute(self, targets: Iterable[Relation]) -> None:
         for _ in Dispatch(self, targets).run():
@@ -82,11 +93,12 @@ class LiveRun(Run):
             reader.op, inputs, terms_summed(reader.cluster - reader.scope, self.layout)
         ):
             return None  # its values would be measured, and so computed twice
-        # The limit cuts nothing. It tells the optimizer how small this side of the join is.
-        return replace(view, query=select({}, view.query, limit=int(self.network.most_rows(step.scope))))
+        return probes.with_known_size(view, self.layout)
 
     def in_scratch(self, relation: Relation) -> bool:
         """Whether reading a relation needs none of the user's tables."""
+        if relation in self._supplied:
+            return False
         if isinstance(relation, Leaf) and relation.in_place:
             coded = all(self.network.domains[variable].coded for variable in relation.variables)
             return not relation.is_filter and (coded or isinstance(relation.table, Rows))
@@ -133,6 +145,17 @@ class LiveRun(Run):
         self._nested = {relation: found for relation, found in self._nested.items() if relation in relations}
         self.pool.retain(relations)
 
+    def flatten(self, relation: Relation) -> None:
+        """Store a relation as plain rows, which can still be read when other lanes are chosen."""
+        if relation not in self.number:
+            rows, previous = self.rows(relation), self._tables.get(relation, [])
+            self.keep(relation, rows, "storing a slice")
+            self.scratch.drop(previous)
+
+    def forget(self, relation: Relation) -> None:
+        """Its view is about to go out of date."""
+        self._views.pop(relation, None)
+
     def alias(self, relation: Relation, computed: Relation) -> None:
         """Let a relation be read from the rows of another."""
         self._views[relation] = self.view(computed)
@@ -143,13 +166,16 @@ class LiveRun(Run):
         if relation not in self._views:
             if relation in self.number:
                 self._views[relation] = self.pool.view(self.number[relation], relation.scope, relation.rows)
+            elif relation in self._supplied:
+                return self._supplied[relation]
             else:
                 assert isinstance(relation, Leaf)
                 self._views[relation] = self.catalog.view(relation, self.layout)
         return self._views[relation]
 
     def store(self, query: Expr, name: str, comment: str) -> Expr:
-        return self.scratch.create(query, self._announced(comment))
+        self._stored.append(self.scratch.create(query, self._announced(comment)))
+        return self._stored[-1]
 
     def append(self, table: Expr, query: Expr, comment: str) -> None:
         self.scratch.append(table, query, self._announced(comment))
@@ -164,8 +190,15 @@ class LiveRun(Run):
     def discard(self, tables: Sequence[Expr]) -> None:
         self.scratch.drop(tables)
 
+    def close(self) -> None:
+        """Drop every table that the run has made."""
+        self.retain(())
+        self.discard(
+            [table for table in (*self._stored, self.pool.cells) if table.name in self.scratch.sizes]
+        )
+
     def has_rows(self, query: Expr) -> bool:
-        return bool(self.engine.run(select({"one": literal(1)}, query, limit=1), "checking the answer"))
+        return bool(self.engine.run(probes.any_row(query), "checking the answer"))
 
     def require_rows(self, query: Expr) -> None:
         if not self.has_rows(query):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import ClassVar, TypeAlias
+from typing import TypeAlias
 
 from sqlve.compiler.algebra.numbers import Additive
 from sqlve.compiler.algebra.semirings import Arithmetic
@@ -21,7 +21,7 @@ from sqlve.planning.simplify import prune_barren, simplify, value_range
 from sqlve.planning.sparse import add_semi_joins, sweep
 from sqlve.planning.steps import Bound, Op, Relation, postorder, steps_of
 from sqlve.planning.trees import bucket_steps
-from sqlve.runtime.live_run import LiveRun
+from sqlve.runtime.runs import fixed_run, live_run
 from sqlve.sources.binding import Binding
 
 Order: TypeAlias = str | Sequence[str] | Restarts | Decomposition
@@ -69,7 +69,6 @@ class Problem:
     """Whether the order is sqlve's own, and so may change."""
     on_trial: bool = False
     """Whether to give up after `TRIAL_ROWS`."""
-    TRIAL_ROWS: ClassVar[float] = 1e8
 
     def trial(self) -> "Problem | None":
         """Another plan that is worth a moment, if this one is slow and zeros might make the other quick."""
@@ -89,23 +88,11 @@ class Problem:
         if self.searched and self._suits_sweep():
             kept = frozenset(range(len(self.network.names))).difference(self.elimination.ops)
             start = sweep(self.network, kept, self.elimination.last, until_vast=True)
-            if replace(self, root=start, on_trial=True)._refusal() is None:
+            if _refusal(replace(self, root=start, on_trial=True)) is None:
                 return
-        refusal = self._refusal()
+        refusal = _refusal(self)
         if refusal is not None and not refusal.for_room:  # slices may yet make room
             raise refusal
-
-    def _refusal(self) -> TooLarge | None:
-        run = LiveRun(self.binding.catalog, self.layout(), self.arithmetic)
-        if self.on_trial:
-            run.max_work, run.choose_lanes = min(run.max_work, self.TRIAL_ROWS), False
-        try:
-            run.compute([self.root])
-        except TooLarge as refusal:
-            return refusal
-        finally:
-            run.retain(())
-        return None
 
     @property
     def network(self) -> Network:
@@ -124,6 +111,22 @@ class Problem:
                 variables
             ]  # with bits to spare none are shared, which leaves the order free to change
         return Layout.packed(self.network, clusters, word_bits)
+
+
+def _refusal(start: Problem) -> TooLarge | None:
+    """Try the start of a plan, which is not worth slicing or replanning."""
+    run = (
+        live_run(start)
+        if start.on_trial
+        else fixed_run(start.binding.catalog, start.layout(), start.arithmetic)
+    )
+    try:
+        run.compute([start.root])
+    except TooLarge as refusal:
+        return refusal
+    finally:
+        run.retain(())
+    return None
 
 
 def simplified(

@@ -10,8 +10,8 @@ from math import ceil
 
 from sqlve.circuits.batch import Batch
 from sqlve.circuits.projections import code_column, completion_column, probability_column
-from sqlve.compiler.algebra.semirings import Arithmetic, Weights
-from sqlve.compiler.export.script import Script, ScriptRun
+from sqlve.compiler.algebra.semirings import Weights
+from sqlve.compiler.export.script import Script
 from sqlve.compiler.sql.syntax import (
     Expr,
     call,
@@ -27,7 +27,7 @@ from sqlve.compiler.sql.syntax import (
 from sqlve.compiler.steps import answers
 from sqlve.compiler.steps.layout import Layout
 from sqlve.compiler.steps.run import Run
-from sqlve.compiler.steps.views import UNIT, View, converted
+from sqlve.compiler.steps.views import UNIT, View
 from sqlve.compiler.walk.extend_assignments import Choose
 from sqlve.compiler.walk.walker import walk
 from sqlve.model import State
@@ -36,6 +36,7 @@ from sqlve.planning.passes import Downward
 from sqlve.planning.steps import Leaf, Op, Relation, postorder, steps_of
 from sqlve.runtime.live_run import LiveRun
 from sqlve.runtime.problem import Problem, Task, ordered, pose
+from sqlve.runtime.runs import live_run, script_run
 from sqlve.scoring.patterns import Patterns, is_gap
 from sqlve.sources.live_catalog import LiveCatalog
 
@@ -79,35 +80,33 @@ class RowSteps:
         for variable, leaf in self.leaves.items():
             leaf.rows = chunk * self._states[variable]
 
-    def runs(
-        self, patterns: Patterns, catalog: LiveCatalog | None = None
-    ) -> Iterator[tuple["SuppliedRun", Expr]]:
+    def runs(self, patterns: Patterns, catalog: LiveCatalog | None = None) -> Iterator[tuple[LiveRun, Expr]]:
         """A run for each chunk, and its rows, which `r` numbers from 0. Its tables go before the next."""
         catalog = catalog or self.batch.binding.catalog
         names = ["pattern", *catalog.engine.describe(select({}, patterns.table), "reading rows")]
         for start in range(0, max(patterns.count, 1), self.chunk):
             within = fill("t.pattern >= :start AND t.pattern < :end", start=start, end=start + self.chunk)
             cells = {"r": fill("t.pattern - :start", start=start), **columns(names, "t")}
-            run = SuppliedRun(catalog, self.problem.layout(), Weights())
+            run = live_run(self.problem, catalog)
             rows = catalog.scratch.create(select(cells, patterns.table, where=[within]), "reading rows")
-            run.supplied = self._views(run, rows)
+            for leaf, view in self._views(run, rows).items():
+                run.supply(leaf, view)
             yield run, rows
             run.close()
             catalog.scratch.drop([rows])
 
     def scripted(self, script: Script, patterns: Expr) -> tuple[Run, Expr]:
         """One run for all rows, since a SELECT has no loop."""
-        self.root = self.problem.buckets()
-        run = _SuppliedScript(script, self.network, Weights().exported)
+        run, self.root = script_run(self.problem, script)
         rows = select({"r": column("pattern", "t")}, patterns)
         rows.append("expressions", column("*", "t"))
         for leaf, view in self._views(run, rows).items():
             run.supply(leaf, view)
         return run, rows
 
-    def _views(self, run: Run, rows: Expr) -> dict[Relation, View]:
+    def _views(self, run: Run, rows: Expr) -> dict[Leaf, View]:
         row = {self.row: column("r", "t")}
-        views: dict[Relation, View] = {}
+        views: dict[Leaf, View] = {}
 
         def view(leaf: Leaf, query: Expr) -> View:
             sparse = leaf.rows < self.network.cells(leaf.scope)
@@ -181,42 +180,6 @@ def _pivot(layout: Layout, variable: int, states: Sequence[State]) -> Callable[[
 def log_total(batch: Batch, script: Script | None) -> Expr:
     """The logarithm of the weight of a row that observes nothing."""
     problem = pose(batch.binding, Task(Op.SUM, Weights(), needed=()), batch.evidence, "auto")
-    if script is None:
-        run: Run = LiveRun(batch.binding.catalog, problem.layout(), Weights())
-        root = problem.root
-    else:
-        run, root = ScriptRun(script, problem.network, Weights().exported), problem.buckets()
+    run, root = script_run(problem, script) if script else (live_run(problem), problem.root)
     run.compute([root])
     return answers.scalar(run.rows(root), run.layout, literal(0.0))
-
-
-class SuppliedRun(LiveRun):
-    """A run in which some leaves are queries."""
-
-    def __init__(self, catalog: LiveCatalog, layout: Layout, arithmetic: Arithmetic) -> None:
-        super().__init__(catalog, layout, arithmetic)
-        self.supplied: dict[Relation, View] = {}
-        self._stored: list[Expr] = []
-
-    def store(self, query: Expr, name: str, comment: str) -> Expr:
-        self._stored.append(table := super().store(query, name, comment))
-        return table
-
-    def close(self) -> None:
-        """Drop every table that the run has made."""
-        self.retain(())
-        self.discard(
-            [table for table in (*self._stored, self.pool.cells) if table.name in self.scratch.sizes]
-        )
-
-    def view(self, relation: Relation) -> View:
-        if relation in self.supplied and relation not in self.number:
-            return self.supplied[relation]
-        return super().view(relation)
-
-
-class _SuppliedScript(ScriptRun):
-    def supply(self, leaf: Relation, view: View) -> None:
-        assert isinstance(leaf, Leaf)
-        view = converted(view, self.numbers, self.layout)
-        self._views[leaf] = replace(view, query=self.store(view.query, "evidence", str(leaf.origin)))

@@ -1,18 +1,17 @@
 """BE-bel: bucket elimination for beliefs, a sum of products."""
 
 from collections.abc import Iterable, Sequence
-from math import inf
 from typing import Any, cast
 
 from sqlve.compiler.algebra.semirings import Weights
-from sqlve.compiler.sql.syntax import Expr, literal, select
-from sqlve.compiler.steps import answers
+from sqlve.compiler.sql.syntax import Expr
+from sqlve.compiler.steps import answers, readouts
 from sqlve.compiler.steps.answers import Reading
 from sqlve.model import Model
 from sqlve.model.evidence import Evidence
 from sqlve.planning.steps import Op
 from sqlve.questions.ask import ask
-from sqlve.questions.question import Question, Solved, TableQuestion, need_weights
+from sqlve.questions.question import Question, Solved, TableQuestion, need_weights, table_of
 from sqlve.results.table import Table
 from sqlve.runtime.live_run import Empty, LiveRun
 from sqlve.runtime.problem import Order, Task
@@ -31,13 +30,15 @@ class Query(TableQuestion):
     def answer(self, problems: Sequence[Solved]) -> Expr:
         ((run, root),) = problems
         run.compute([root])
-        if not isinstance(run, LiveRun):
-            run.require(root)
+        run.require(root)
         return answers.joint(run, root, self.columns(run), self.reading)
 
     def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Table:
         """The answer's size tells whether any assignment is left, which saves a statement."""
-        if not len(table := super().result(run, problems, binding)):
+        ((_, root),) = problems
+        run.compute([root])
+        joint = answers.joint(run, root, self.columns(run), self.reading)
+        if not len(table := table_of(run, joint, self.variables, self.reading)):
             raise Empty
         return table
 
@@ -49,13 +50,9 @@ class LogPartition(Question):
         self.task = Task(Op.SUM, Weights(), needed=()).projected(model.over)
 
     def answer(self, problems: Sequence[Solved]) -> Expr:
-        return select({"log_partition": log_total(problems[0])})
-
-
-def log_total(solved: Solved) -> Expr:
-    run, root = solved
-    run.compute([root])
-    return answers.scalar(run.rows(root), run.layout, literal(-inf))
+        ((run, root),) = problems
+        run.compute([root])
+        return readouts.log_partition(run, root)
 
 
 def query(

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from sqlve.compiler.algebra.semirings import Weights
-from sqlve.compiler.sql.syntax import Expr, fill, select
+from sqlve.compiler.sql.syntax import Expr
+from sqlve.compiler.steps import readouts
 from sqlve.errors import InputError
 from sqlve.model import Factor, Kind, Model
 from sqlve.model.arguments import as_flag
@@ -15,7 +16,6 @@ from sqlve.questions.ask import ask
 from sqlve.questions.question import Question, Solved, need_weights
 from sqlve.runtime.problem import Order, Problem, Task, pose
 from sqlve.sources.binding import Binding
-from sqlve.verbs.be_bel import log_total
 
 
 class Probability(Question):
@@ -50,12 +50,14 @@ class Probability(Question):
         return [both, pose(binding, self.task, evidence, order, self.given)]
 
     def answer(self, problems: Sequence[Solved]) -> Expr:
-        (both, given), (run, root) = map(log_total, problems), problems[1]
-        run.require(root)
-        ratio = fill(":both - :given", both=both, given=given)
-        if not any(observation.likelihoods for observation in self.observed):
-            ratio = fill("LEAST(:ratio, 0)", ratio=ratio)  # rounding could put a sure event above one
-        return select({"probability": ratio if self.log else fill("EXP(:ratio)", ratio=ratio)})
+        totals = []
+        for run, root in problems:
+            run.compute([root])
+            totals.append(readouts.log_total(run, root))
+        run.require(root)  # the evidence alone, which is last, must be possible
+        both, given = totals
+        is_hard = not any(observation.likelihoods for observation in self.observed)
+        return readouts.probability(both, given, at_most_one=is_hard, log=self.log)
 
 
 def probability(

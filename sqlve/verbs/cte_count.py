@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 from sqlve.compiler.algebra.semirings import Counts
-from sqlve.compiler.sql.syntax import Expr, fill
-from sqlve.compiler.steps import answers
+from sqlve.compiler.sql.syntax import Expr
+from sqlve.compiler.steps import readouts
 from sqlve.compiler.steps.answers import Reading
 from sqlve.model import Model
 from sqlve.model.evidence import Evidence
@@ -27,16 +27,15 @@ class Count(Question):
         outer = model.over if over is None else model.names(over)
         self.task = Task(Op.SUM, Counts(), weighted=False).projected(outer)
 
-    def _total(self, problems: Sequence[Solved]) -> Expr:
+    def answer(self, problems: Sequence[Solved]) -> Expr:
         ((run, root),) = problems
         run.compute([root])
-        return answers.joint(run, root, {}, Reading.COUNT)
-
-    def answer(self, problems: Sequence[Solved]) -> Expr:
-        return fill("SELECT COALESCE((:total), 0) AS count", total=self._total(problems))
+        return readouts.count(run, root)
 
     def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> int:
-        return exact(run.value(fill("SELECT (:total) AS count", total=self._total(problems))) or 0)
+        ((_, root),) = problems
+        run.compute([root])
+        return exact(run.value(readouts.count_or_null(run, root)) or 0)
 
 
 class StateCounts(Beliefs):

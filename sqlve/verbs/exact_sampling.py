@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from secrets import randbits
 from typing import Any, cast
 
-from sqlglot import exp
-
 from sqlve.compiler.algebra.semirings import Weights
-from sqlve.compiler.sql.dialects import DUCKDB
-from sqlve.compiler.sql.syntax import Expr, column, select
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.steps.layout import Layout
 from sqlve.compiler.steps.run import Run
 from sqlve.compiler.walk.extend_assignments import Draw
+from sqlve.compiler.walk.listings import Listing
 from sqlve.model import Model
 from sqlve.model.arguments import as_whole_number
 from sqlve.model.evidence import Evidence, Observation
@@ -24,7 +22,6 @@ from sqlve.planning.steps import Leaf, Op, Relation, Step, postorder, steps_of
 from sqlve.questions.ask import ask
 from sqlve.questions.walk import Walking, listed_variables
 from sqlve.results.table import Table
-from sqlve.runtime.live_run import LiveRun
 from sqlve.runtime.problem import Order, Problem, Task, guarded, is_auto, ordered, simplified
 from sqlve.sources.binding import Binding
 
@@ -77,15 +74,8 @@ class Sample(Walking):
     def steps(self, run: Run, root: Relation, cells: float) -> list[Step]:
         return [*super().steps(run, root, cells), *ancestral_blocks(self._descendants, run.network, cells)]
 
-    def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
-        rows, by_draw = query.args["from_"].this, [column("draw", "t")]
-        if isinstance(run, LiveRun) and run.engine.dialect is DUCKDB and not query.args.get("joins"):
-            # Keys sort far quicker than labels, and this engine keeps the order of a subquery.
-            query.set("from_", select({}, select({}, rows, order=by_draw)).args["from_"])
-            query.set("limit", None)
-            return query
-        query.set("order", exp.Order(expressions=by_draw))
-        return query
+    def finish(self, listing: Listing, root: Relation) -> Expr:
+        return listing.in_draw_order()
 
 
 def sample(

@@ -2,14 +2,11 @@
 
 from typing import Any, cast
 
-from sqlglot import exp
-
 from sqlve.compiler.algebra.semirings import Weights
-from sqlve.compiler.sql.syntax import Expr, column, fill, literal
-from sqlve.compiler.steps import answers
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.steps.answers import Reading
-from sqlve.compiler.steps.run import Run
 from sqlve.compiler.walk.extend_assignments import Rank
+from sqlve.compiler.walk.listings import Listing
 from sqlve.model import Model
 from sqlve.model.arguments import as_whole_number
 from sqlve.model.evidence import Evidence
@@ -32,17 +29,9 @@ class Best(Walking):
         """There may be far fewer assignments than were asked for, so no number is refused."""
         return self.expected_rows(run, root)
 
-    def finish(self, query: exp.Select, run: Run, root: Relation, by_state: list[Expr]) -> Expr:
+    def finish(self, listing: Listing, root: Relation) -> Expr:
         assert self.reading is not None
-        best = answers.scalar(run.rows(root), run.layout, literal(None))
-        value = fill(":best + t.regret" if self.model.has_costs else ":best - t.regret", best=best)
-        query.append("expressions", exp.alias_(value, self.reading.value))
-        query.set("order", exp.Order(expressions=[run.numbers.rank(column("regret", "t")), *by_state]))
-        if self.model.upper_bound is not None:
-            query.set(
-                "where", exp.Where(this=fill(":v < :bound", v=value, bound=literal(self.model.upper_bound)))
-            )
-        return query
+        return listing.best_first(root, self.reading, self.model.upper_bound)
 
 
 def best(

@@ -34,7 +34,7 @@ from sqlve.compiler.steps.catalog import Catalog
 from sqlve.compiler.steps.layout import Layout
 from sqlve.compiler.steps.lowering import Filter, lower_step
 from sqlve.compiler.steps.run import Run
-from sqlve.compiler.steps.views import View, convert_cell
+from sqlve.compiler.steps.views import View, convert_cell, converted
 from sqlve.compiler.tables.factor_tables import Check, Source, scan
 from sqlve.errors import InputError, listing
 from sqlve.model import Kind, Rows, Stored
@@ -335,6 +335,10 @@ class ScriptRun(Run):
         if dialect.hides_overflow and numbers.type != "DOUBLE":
             lax = select({"one": literal(1)}, where=[exp.Var(this=dialect.hides_overflow)])
             script.fail_if(lax, "an overflow would go unnoticed; SET spark.sql.ansi.enabled = true")
+
+    def supply(self, leaf: Leaf, view: View) -> None:
+        view = converted(view, self.numbers, self.layout)
+        self._views[leaf] = replace(view, query=self.store(view.query, "evidence", str(leaf.origin)))
 
     def compute(self, targets: Iterable[Relation]) -> None:
         relations = postorder(targets, self._views)

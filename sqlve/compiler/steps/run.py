@@ -8,17 +8,24 @@ from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.steps.catalog import Catalog
 from sqlve.compiler.steps.layout import Layout
 from sqlve.compiler.steps.views import View, converted, flat
-from sqlve.planning.steps import Relation
+from sqlve.planning.steps import Leaf, Relation
 
 
 class Run(ABC):
     """`numbers` is the form that holds every value of the task, and the one that answers are read from."""
+
+    keeps_order = False
+    """Whether the rows of a subquery are known to stay in its order."""
 
     def __init__(self, catalog: Catalog, layout: Layout, numbers: Numbers) -> None:
         self.catalog = catalog
         self.layout = layout
         self.network = layout.network
         self.numbers = numbers
+
+    @abstractmethod
+    def supply(self, leaf: Leaf, view: View) -> None:
+        """Let a query in this run's layout be the rows of a leaf that has no table. It may be read often."""
 
     @abstractmethod
     def compute(self, targets: Iterable[Relation]) -> None:
