@@ -184,8 +184,7 @@ def _own_options(parser: ArgumentParser, names: Sequence[str]) -> None:
         add("--complete", action="store_true", help="add each row's most probable completion")
         _columns(parser)
     if "calibrate" in names:
-        tasks = "probability (default), max, map, cost, count or consistency"
-        add("--task", default="probability", help=tasks)
+        add("--task", help="the same as --semiring (default: probability)")
         add("--map", action="append", metavar="VARIABLE", help="a variable that the task map maximizes")
         add("--max-separator", type=int, metavar="N", help="merge clusters that share more than N variables")
     if "best" in names:
@@ -195,8 +194,11 @@ def _own_options(parser: ArgumentParser, names: Sequence[str]) -> None:
     if "sample" in names:
         add("-n", type=int, default=10, help="how many draws (default: 10)")
         add("--seed", type=int, help="makes the draws repeat")
-    if "eliminate" in names:
-        built_in = "sum_product (default), max_product, min_sum, max_sum, count or boolean"
+    if not {"eliminate", "marginals", "calibrate"}.isdisjoint(names):
+        built_in = (
+            "sum_product (the default of eliminate), probability, max_product, max, map, min_sum, cost, "
+            "max_sum, count, boolean or consistency"
+        )
         add("--semiring", metavar="NAME", help=built_in)
         add("--marginalize", metavar="AGGREGATE", help="your own semiring's aggregate, such as MAX")
         add("--combine", metavar="SQL", help="its product of a and b, such as 'LEAST(a, b)'")

@@ -95,7 +95,8 @@ def _sql(arguments: Namespace, engine: Engine) -> Answer:
 
 def _calibrate(arguments: Namespace, engine: Engine) -> Answer:
     model, options = _posed(arguments, engine)
-    tree = sqlve.calibrate(model, arguments.task, **options, **questions.keywords("calibrate", arguments))
+    options |= questions.keywords("calibrate", arguments)
+    tree = sqlve.calibrate(model, questions.task(arguments), **options)
     if arguments.format == "picture":
         return Answer("tree", sqlve.plot_tree(model, tree))
     words = questions.words_of(arguments)

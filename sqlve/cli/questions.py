@@ -47,7 +47,7 @@ def positional(command: str, model: Model, words: list[str], arguments: Namespac
         case "probability":
             return [parse_values.event(model, words, arguments.event_file), arguments.log]
         case "eliminate":
-            return [words, _semiring(arguments)]
+            return [words, _semiring(arguments) or "sum_product"]
         case "score":
             if not words:
                 raise InputError("score needs the table or file of rows, after the model")
@@ -55,7 +55,7 @@ def positional(command: str, model: Model, words: list[str], arguments: Namespac
         case "calibrate":
             if words:
                 raise InputError(f"the plan of calibrate is for all clusters, so leave out {words[0]!r}")
-            return [arguments.task]
+            return [task(arguments)]
         case "best":
             return [arguments.k]
         case "solutions":
@@ -68,8 +68,12 @@ def positional(command: str, model: Model, words: list[str], arguments: Namespac
 def keywords(command: str, arguments: Namespace) -> dict[str, Any]:
     if command == "score":
         return {"columns": columns(arguments), "complete": arguments.complete}
+    if command == "marginals" and (semiring := _semiring(arguments)):
+        if arguments.command == "marginals" and arguments.format in ("picture", "uai"):
+            raise InputError("a picture or a UAI file holds probabilities, so it takes no semiring")
+        return {"semiring": semiring}
     if command == "calibrate":
-        if (arguments.task == "map") != bool(arguments.map):
+        if (task(arguments) == "map") != bool(arguments.map):
             raise InputError("--map goes with --task map, which needs it")
         return {"max_separator": arguments.max_separator, "variables": arguments.map}
     return {}
@@ -83,9 +87,16 @@ def columns(arguments: Namespace) -> dict[str, Any]:
     return {name: found or None for name, _, found in (text.partition("=") for text in arguments.column)}
 
 
-def _semiring(arguments: Namespace) -> "sqlve.Semiring | str":
+def task(arguments: Namespace) -> "sqlve.Semiring | str":
+    semiring = _semiring(arguments)
+    if semiring and arguments.task:
+        raise InputError("give --task or a semiring, not both")
+    return semiring or (arguments.task or "probability").replace("-", "_")
+
+
+def _semiring(arguments: Namespace) -> "sqlve.Semiring | str | None":
     if not arguments.marginalize and not arguments.combine:
-        return str(arguments.semiring or "sum_product").replace("-", "_")
+        return arguments.semiring.replace("-", "_") if arguments.semiring else None
     if arguments.semiring or not (arguments.marginalize and arguments.combine):
         raise InputError("give --semiring, or both --marginalize and --combine")
     return sqlve.Semiring(arguments.marginalize, arguments.combine, arguments.one)

@@ -31,13 +31,14 @@ class Beliefs(Question):
         if inner := sorted(set(self.variables).difference(outer)):
             raise InputError(f"the model ranges over {listing(outer)}, and not over {listing(inner)}")
         self.task, self.reading = replace(task, passes=3), reading
+        self.heading = reading.column
 
     def beliefs(self, run: Run, root: Relation, asked: Sequence[int]) -> dict[int, Relation]:
         """Compute the root, and the belief on each of the variables that is not observed."""
         unobserved = (variable for variable in asked if variable not in run.network.observed)
         found = Downward(root, run.network, self.task.op).marginals(unobserved)
         run.compute([root, *found.values()])
-        if self.reading is Reading.PROBABILITY:
+        if self.reading is not Reading.COUNT:
             run.require(root)
         return found
 
@@ -48,8 +49,11 @@ class Beliefs(Question):
         return {variable: found.get(variable, root) for variable in asked}
 
     def _in_order(self, run: Run, gathered: Expr) -> Expr:
+        answers.check_range(run, gathered, self.reading)
         states = sum(run.network.domains[variable].size for variable in self.model.positions(self.variables))
-        return answers.in_state_order(gathered, self.reading, sort=states <= answers.SORTED_ROWS)
+        return answers.in_state_order(
+            gathered, self.reading, self.heading, sort=states <= answers.SORTED_ROWS
+        )
 
     def answer(self, problems: Sequence[Solved]) -> Expr:
         ((run, root),) = problems
@@ -59,7 +63,7 @@ class Beliefs(Question):
         ((_, root),) = problems
         gathered = gather_from_pool(run, self._computed(run, root), root, self.reading)
         query = self._in_order(run, gathered)
-        model, value = self.model, self.reading.value
+        model, value = self.model, self.heading
         names = {name: name for name in ("variable", "state", value)}
         table = ByState(run.scratch, gathered, names, query, value if self.reading is Reading.COUNT else "")
         known = {

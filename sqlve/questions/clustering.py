@@ -1,9 +1,9 @@
 """Cluster-tree elimination as steps, which `calibrate` runs and `explain` shows and exports."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from sqlve.compiler.algebra.semirings import Counts, Weights
+from sqlve.compiler.algebra.semirings import Semiring
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.steps.answers import Reading
 from sqlve.compiler.steps.layout import Layout
@@ -18,32 +18,20 @@ from sqlve.planning.network import unit
 from sqlve.planning.steps import Leaf, Op, Relation, Step
 from sqlve.questions.beliefs import Beliefs
 from sqlve.questions.decompositions import along_order
-from sqlve.questions.question import Solved, need_costs, need_weights
+from sqlve.questions.named_semirings import meaning_of
+from sqlve.questions.question import Solved
 from sqlve.runtime.problem import Order, Problem, Task, guarded, ordered, simplified
 from sqlve.sources.binding import Binding
 
-TASKS: dict[str, tuple[Task, Reading | None]] = {
-    "probability": (Task(Op.SUM, Weights()), Reading.PROBABILITY),
-    "max": (Task(Op.MAX, Weights()), Reading.LOG_VALUE),
-    "map": (Task(Op.MAX, Weights()), Reading.LOG_VALUE),
-    "cost": (Task(Op.MIN, None), Reading.COST),
-    "count": (Task(Op.SUM, Counts(), weighted=False), Reading.COUNT),
-    "consistency": (Task(Op.MAX, Weights(), weighted=False), None),
-}
 
-
-def checked_task(model: Model, task: str, variables: Iterable[str] | None) -> tuple[Task, Reading | None]:
+def checked_task(
+    model: Model, task: Semiring | str, variables: Iterable[str] | None
+) -> tuple[Task, Reading | None]:
     check_model(model)
-    if not isinstance(task, str) or task not in TASKS:
-        raise InputError(f"there is no task {task!r}; use {listing(TASKS)}")
-    if (task == "map") != (variables is not None):
+    meaning = meaning_of(task, model, chosen=None if variables is None else model.names(variables))
+    if variables is not None and task != "map":
         raise InputError("variables= goes with the task map, which needs it")
-    chosen, reading = TASKS[task]
-    if chosen.weighted:
-        (need_costs if task == "cost" else need_weights)(model)
-    if variables is not None:
-        return replace(chosen, outer=model.names(variables)), reading
-    return chosen.projected(model.over if task == "count" else None), reading
+    return meaning.task, meaning.reading
 
 
 class Clustering:
@@ -152,7 +140,7 @@ class Calibration(Beliefs):
     def __init__(
         self,
         model: Model,
-        task: str = "probability",
+        task: Semiring | str = "probability",
         max_separator: int | None = None,
         *,
         variables: Iterable[str] | None = None,

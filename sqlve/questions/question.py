@@ -70,7 +70,7 @@ class TableQuestion(Question):
 
 
 def column_names(variables: Iterable[str], reading: Reading | None) -> Mapping[str, str]:
-    return distinct_names(variables, [] if reading is None else [reading.value])
+    return distinct_names(variables, [] if reading is None else [reading.column])
 
 
 def table_of(
@@ -78,6 +78,6 @@ def table_of(
 ) -> Table:
     names = dict(column_names(variables, reading))
     if reading is not None:
-        names.setdefault(reading.value, reading.value)
-    counts = reading.value if reading is not None and (is_count or reading is Reading.COUNT) else ""
+        names.setdefault(reading.column, reading.column)
+    counts = reading.column if reading is not None and (is_count or reading is Reading.COUNT) else ""
     return Table(run.scratch, run.store(query, "answer", "Writing the answer"), names, counts=counts)

@@ -1,11 +1,12 @@
 """Calibrated cluster trees."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
+from sqlve.compiler.algebra.semirings import Semiring
 from sqlve.compiler.steps import answers
 from sqlve.compiler.steps.answers import Reading
 from sqlve.engines import Scratch, engine_for
@@ -32,7 +33,8 @@ class _Shared:
     clustering: Clustering
     reading: Reading | None
     run: LiveRun
-    trees: "WeakSet[ClusterTree]" = field(default_factory=WeakSet)
+    kept: "WeakKeyDictionary[ClusterTree, set[Relation]]" = field(default_factory=WeakKeyDictionary)
+    """What each living tree needs the engine to hold."""
 
 
 class ClusterTree:
@@ -63,25 +65,28 @@ class ClusterTree:
         }
         """The messages that were computed for this tree, and not taken over from the one before."""
         self._total = self._belief(())
-        self._kept = {*self._messages.relations(), self._total}
-        self._kept.update(relation for held in self._messages.held for relation in held)
-        shared.trees.add(self)
+        held = (relation for relations in self._messages.held for relation in relations)
+        shared.kept[self] = {*self._messages.relations(), self._total, *held}
         self._compute([*self._messages.relations(), self._total])
         if not run.has_rows(run.rows(self._total).query):
             raise explain_impossible(binding, observed, range(len(binding.model.factors)))
 
     @property
     def total(self) -> Any:
-        """What every cluster agrees on: log Z, the best log value, the least cost, the count, or True."""
+        """What every cluster agrees on: the belief on no variables, or log Z for probabilities."""
         run, reading = self._shared.run, self._shared.reading
-        if reading is Reading.COUNT:
-            return exact(run.value(answers.joint(run, self._total, {}, reading)))
-        return True if reading is None else run.value(run.rows(self._total).query)
+        if reading is None:
+            return True
+        reading = Reading.LOG_VALUE if reading is Reading.PROBABILITY else reading
+        total = run.value(answers.joint(run, self._total, {}, reading))
+        return exact(total) if reading is Reading.COUNT else total
 
     @property
     def messages(self) -> Mapping[Edge, Table]:
         """The message from each cluster to each neighbor, on their separator. Probabilities sum to one."""
-        return _MessageTables(self)
+        sent, carriers = self._messages.sent, self._messages.carriers
+        carried = {edge: sent[carrier].relation for edge, carrier in carriers.items()}
+        return _MessageTables({edge: found for edge, found in carried.items() if found}, self._message)
 
     def belief(self, variables: Iterable[str]) -> Table:
         """The answer on any variables that one cluster holds. No message is computed again."""
@@ -92,13 +97,17 @@ class ClusterTree:
         """The tree under this evidence instead. Only the messages that the change reaches are redone."""
         return ClusterTree(self._shared, self._messages, self._observed, evidence)
 
+    def _message(self, edge: Edge, relation: Relation) -> Table:
+        separator = self.clusters[edge[0]] & self.clusters[edge[1]]
+        return self._table(relation, sorted(separator, key=self._shared.binding.index.__getitem__))
+
     def _belief(self, names: Sequence[str]) -> Relation:
         return self._shared.clustering.belief(self._messages, names)
 
     def _compute(self, targets: Sequence[Relation]) -> None:
         run = self._shared.run
         run.engine.refuse_transaction()
-        run.retain({relation for tree in self._shared.trees for relation in tree._kept})
+        run.retain({relation for kept in self._shared.kept.values() for relation in kept})
         run.compute(targets)
 
     def _table(self, relation: Relation, names: Sequence[str]) -> Table:
@@ -118,15 +127,13 @@ class ClusterTree:
 
 
 class _MessageTables(Mapping[Edge, Table]):
-    def __init__(self, tree: ClusterTree) -> None:
-        self.tree, messages = tree, tree._messages
-        carried = {edge: messages.sent[carrier].relation for edge, carrier in messages.carriers.items()}
-        self.relations = {edge: relation for edge, relation in carried.items() if relation is not None}
+    """A message is read only when it is looked up."""
+
+    def __init__(self, relations: Mapping[Edge, Relation], read: Callable[[Edge, Relation], Table]) -> None:
+        self.relations, self.read = relations, read
 
     def __getitem__(self, edge: Edge) -> Table:
-        relation, (source, target) = self.relations[edge], edge
-        shared = self.tree.clusters[source] & self.tree.clusters[target]
-        return self.tree._table(relation, sorted(shared, key=self.tree._shared.binding.index.__getitem__))
+        return self.read(edge, self.relations[edge])
 
     def __iter__(self) -> Iterator[Edge]:
         return iter(self.relations)
@@ -137,7 +144,7 @@ class _MessageTables(Mapping[Edge, Table]):
 
 def calibrate(
     model: Model,
-    task: str = "probability",
+    task: Semiring | str = "probability",
     max_separator: int | None = None,
     *,
     variables: Iterable[str] | None = None,
@@ -147,7 +154,8 @@ def calibrate(
 ) -> ClusterTree:
     """Pass messages both ways along a join tree, or along the decomposition given as `order`.
 
-    `task` is `probability`, `max`, `map` (over `variables`), `cost`, `count` or `consistency`.
+    `task` is `probability`, `max`, `map` (over `variables`), `cost`, `count`, `consistency`,
+    or any semiring that `eliminate` takes.
     Clusters that share more than `max_separator` variables are merged.
 
     >>> tree = calibrate(rain, "probability").with_evidence({"wet": "yes"})

@@ -8,7 +8,6 @@ from sqlglot import exp
 from sqlve.compiler.algebra.digits import Digits
 from sqlve.compiler.algebra.numbers import Numbers
 from sqlve.compiler.sql.syntax import (
-    Columns,
     Expr,
     call,
     cast,
@@ -31,13 +30,32 @@ SORTED_ROWS = 1_000_000  # a larger answer is not worth sorting
 
 
 class Reading(Enum):
-    """What a value column means to the user. The value is the column's name."""
+    """What a value column means to the user."""
 
     PROBABILITY = "probability"
     LOG_VALUE = "log_value"
     COST = "cost"
     COUNT = "count"
     VALUE = "value"
+    WEIGHT = "weight"  # kept as a logarithm until it is shown
+    TRUTH = "truth"
+
+    @property
+    def column(self) -> str:
+        return "value" if self in (Reading.WEIGHT, Reading.TRUTH) else self.value
+
+
+def _shown(value: Expr, reading: Reading) -> Expr:
+    if reading is Reading.TRUTH:
+        return fill("CASE WHEN :v IS NOT NULL THEN TRUE END", v=value)
+    return fill("EXP(:v)", v=value) if reading is Reading.WEIGHT else value
+
+
+def check_range(run: Run, rows: Expr, reading: Reading | None, value: str = "v") -> None:
+    """Refuse to show a weight that would come out as zero or infinity."""
+    if reading is Reading.WEIGHT:
+        beyond = select({}, rows, where=[fill("ABS(:v) > 708", v=column(value))])
+        run.refuse(beyond, "a value is beyond the range of a double; use the semiring probability or max")
 
 
 def read_out(
@@ -79,16 +97,17 @@ def joint(
     relation: Relation,
     names: Mapping[int, str],
     reading: Reading | None,
-    value: Columns | None = None,
+    heading: str | None = None,
 ) -> exp.Select:
-    """A column for each of the named variables, and the reading or else a `value` made from `t.v`."""
+    """A column for each of the named variables, and one for the reading, under `heading` if given."""
     layout, view = run.layout, run.rows(relation)
+    check_range(run, view.query, reading, layout.value)
     keys = layout.keys(view.scope, [("t", view.scope)])
     rows = select({**keys, **layout.value_of(run.numbers, "t")}, view.query)
     kind = run.integer_type(view) if reading is Reading.COUNT else ""
     outputs, joins = labelled(run, view, layout, names)
     if reading is not None:
-        outputs |= value or {reading.value: column("v", "t")}
+        outputs[heading or reading.column] = _shown(column("v", "t"), reading)
     order = [
         key for variable in names if variable in view.scope for key in state_order([variable], layout, "t")
     ]
@@ -118,10 +137,12 @@ def by_state(
     return read_out(rows, reading, run.numbers, kind)
 
 
-def in_state_order(gathered: Expr, reading: Reading, sort: bool) -> exp.Select:
+def in_state_order(gathered: Expr, reading: Reading, heading: str, sort: bool) -> exp.Select:
     """The user's view of the rows that `by_state` made."""
     order = list(columns(["position", "code", "state"]).values()) if sort else []
-    return select({**columns(["variable", "state"]), reading.value: column("v")}, gathered, order=order)
+    return select(
+        {**columns(["variable", "state"]), heading: _shown(column("v"), reading)}, gathered, order=order
+    )
 
 
 def scalar(view: View, layout: Layout, otherwise: Expr) -> Expr:
