@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import cast
 
 import numpy as np
 
 from sqlve.model import Rows
 from sqlve.planning.network import Network
-from sqlve.planning.steps import Leaf, Pick, Relation, Scope, Step
+from sqlve.planning.steps import Leaf, Relation, Scope, Step
 
 MAX_SLICES = 1024
 
@@ -51,25 +50,16 @@ def conditioned(
     network = copy(whole)
     network.live = whole.live | {variable: np.array([code], np.int32) for variable, code in codes.items()}
     network.sizes = [1.0 if variable in codes else size for variable, size in enumerate(whole.sizes)]
-    copies: dict[Relation, Relation] = {}
-    for relation in relations:
-        copies[relation] = made = copy(relation)
-        if isinstance(made, Leaf):
-            _cut(made, codes, whole.sizes)
-        elif isinstance(made, Step):
-            made.inputs = tuple(copies[source] for source in made.inputs)
-            made.within = made.within and copies[made.within]
-            if not isinstance(made, Pick):
-                network.estimate(made)
-            elif made.given is not None:
-                made.given = cast(Pick, copies[made.given])
-    return network, copies
+    leaves = {leaf: _cut(leaf, codes, whole.sizes) for leaf in relations if isinstance(leaf, Leaf)}
+    return network, network.rebuilt(relations, leaves)
 
 
-def _cut(leaf: Leaf, codes: Mapping[int, int], sizes: Sequence[float]) -> None:
+def _cut(whole: Leaf, codes: Mapping[int, int], sizes: Sequence[float]) -> Leaf:
+    leaf = copy(whole)
     for column, variable in enumerate(leaf.variables):
         if variable in codes and leaf.in_place:  # the engine filters it by the live codes
             leaf.rows /= sizes[variable]
         elif variable in codes and isinstance(leaf.table, Rows):
             leaf.table = leaf.table.take(leaf.table.codes[:, column] == codes[variable])
             leaf.rows = len(leaf.table)
+    return leaf

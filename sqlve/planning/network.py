@@ -1,14 +1,16 @@
 """A model in the planner's terms: numbered variables, coded states and leaves."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from math import inf, prod
+from typing import cast
 
 import numpy as np
 
 from sqlve.model import Rows, State
 from sqlve.model.rows import Codes
-from sqlve.planning.steps import Bound, Leaf, Op, Relation, Scope, Step
+from sqlve.planning.steps import Bound, Leaf, Op, Pick, Relation, Scope, Step
 
 
 @dataclass(eq=False)
@@ -102,6 +104,29 @@ class Network:
         self.estimate(step)
         return step
 
+    def rebuilt(self, relations: Sequence[Relation], leaves: Mapping[Leaf, Leaf]) -> dict[Relation, Relation]:
+        """Each of some relations, given in postorder, over other leaves and estimated for this network."""
+        copies: dict[Relation, Relation] = {}
+        for relation in relations:
+            if isinstance(relation, Leaf):
+                copies[relation] = leaves.get(relation, relation)
+                continue
+            copies[relation] = step = copy(cast(Step, relation))
+            step.inputs = tuple(copies[source] for source in step.inputs)
+            step.within = step.within and copies[step.within]
+            if not isinstance(step, Pick):
+                self.estimate(step)
+            elif step.given is not None:
+                step.given = cast(Pick, copies[step.given])
+        return copies
+
+    def resized(self, variable: int, size: int) -> "Network":
+        """The network in which a variable has the states 0 to `size` - 1."""
+        network = copy(self)
+        network.domains, network.sizes = list(self.domains), list(self.sizes)
+        network.domains[variable], network.sizes[variable] = Domain(size, range(size)), float(size)
+        return network
+
     def estimate(self, step: Step) -> None:
         """Estimate a step from its inputs' rows, taking keys as uniform and independent."""
         first = step.inputs[0]
@@ -126,7 +151,8 @@ class Network:
         fewer, more = (rows, other.rows) if rows < other.rows else (other.rows, rows)
         matches = fewer / self.cells(shared)
         if matches > 0.25 or len(shared) > 1:
-            matches = -(-matches // 1) or float(fewer > 0)
+            rounded_up = -(-matches // 1)  # `ceil` refuses an infinity
+            matches = rounded_up or float(fewer > 0)
         else:
             matches = max(matches, fewer / max(more, 1))
         return min(more * matches, self.cells(scope | other.scope), 1e150)

@@ -2,9 +2,10 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Network
@@ -124,14 +125,18 @@ def nestable(steps: Sequence[Step], kept: Collection[Relation], network: Network
     return found
 
 
-def peak_bytes(statements: Sequence[Statement], kept: Collection[Relation]) -> float:
+def peak_bytes(
+    statements: Sequence[Statement],
+    kept: Collection[Relation],
+    rows: Callable[[Relation], float] = attrgetter("rows"),
+) -> float:
     """The most that messages and a running aggregation hold at once, in memory or on disk."""
     readers = () if all(statement.small for statement in statements) else statements
     uses = Counter(need for statement in readers for step in statement.steps for need in step.needs)
     held = peak = 0.0
     large = set()
     for statement in statements:
-        made = sum([step.rows for step in statement.steps if not step.inline])
+        made = sum([rows(step) for step in statement.steps if not step.inline])
         peak = max(peak, held + 3 * made)
         held += made
         if not statement.small:
@@ -139,7 +144,6 @@ def peak_bytes(statements: Sequence[Statement], kept: Collection[Relation]) -> f
             if not step.inline:
                 large.add(step)
             uses.subtract(step.needs)
-            held -= sum(
-                need.rows for need in step.needs if need in large and not uses[need] and need not in kept
-            )
+            spent = [need for need in step.needs if need in large and not uses[need] and need not in kept]
+            held -= sum(map(rows, spent))
     return peak * BYTES_PER_ROW

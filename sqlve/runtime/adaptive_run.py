@@ -1,6 +1,6 @@
 """A run that changes course when a plan meets the real rows, or the real memory."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +40,7 @@ class AdaptiveRun(LiveRun):
             if not error.for_room or self.scratch.has_lost_snapshot:
                 raise
             steps = steps_of(postorder(wanted))
-            largest = max((step.rows for step in steps if not isinstance(step, Pick)), default=0)
+            largest = max((self.size(step) for step in steps if not isinstance(step, Pick)), default=0)
             room = min(self.engine.memory / GROUPING_BYTES, self.engine.max_disk / (8 * BYTES_PER_ROW))
             self._in_slices(wanted, min(largest / 2, room), error)
 
@@ -61,18 +61,25 @@ class AdaptiveRun(LiveRun):
             statements.close()
         self.alias(root, current)
 
-    def _better(self, root: Relation, finished: Collection[Relation], seconds: float) -> Relation | None:
+    def _better(self, root: Relation, finished: set[Relation], seconds: float) -> Relation | None:
         waiting = steps_of(postorder([root], finished))
         if seconds < WORTH_REPLANNING or len(waiting) < 2:
             return None
         if not self.layout.suits_any_order(waiting, self.tuning.max_lanes):
             return None
         frontier = [r for step in waiting for r in step.inputs if r in finished or not isinstance(r, Step)]
-        rest = self.problem.elimination.of(frontier)
+        measured = [self.estimates.of(relation) for relation in frontier]
+        rest = self.problem.elimination.of(measured)
         for step in waiting:
-            self.network.estimate(step)
+            self.estimates.revise(step, self.network)
         _, tree = rest.search(1)
-        return tree if rest.price(tree) < 0.7 * rest.price(root) else None
+        if rest.price(tree) >= 0.7 * rest.price(self.estimates.of(root)):
+            return None
+        for relation, stand_in in dict(zip(frontier, measured)).items():
+            if stand_in is not relation:
+                self.hand_over(relation, stand_in)
+                finished.add(stand_in)
+        return tree
 
     def _in_slices(self, targets: list[Relation], most_rows: float, error: TooLarge) -> None:
         """Run the whole DAG once for each assignment of a cutset, and with a larger one if that fails too."""
@@ -88,8 +95,9 @@ class AdaptiveRun(LiveRun):
         whole = set(postorder([self.problem.root])[:-1]).isdisjoint(targets)
         while whole and most_rows >= 1:
             self.retain(())
-            cutset = choose_cutset(steps_of(relations), frozenset(outer), self.network, most_rows)
-            if not cutset or sum(step.work for step in steps_of(relations)) > self.max_work:
+            steps = [self.estimates.of(step) for step in steps_of(relations)]
+            cutset = choose_cutset(steps, frozenset(outer), self.network, most_rows)
+            if not cutset or sum(step.work for step in steps) > self.max_work:
                 break
             slices = [
                 dict(zip(cutset, codes))

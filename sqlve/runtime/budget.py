@@ -8,6 +8,7 @@ from sqlve.planning import costs
 from sqlve.planning.network import Network
 from sqlve.planning.schedule import BYTES_PER_ROW, Statement, peak_bytes
 from sqlve.planning.steps import Pick, Relation, Step
+from sqlve.runtime.estimates import Estimates
 
 PROBE_ROWS = 3e7  # about a second
 
@@ -26,9 +27,10 @@ class Budget:
         network: Network,
         engine: Engine,
         max_work: float,
+        estimates: Estimates,
     ) -> None:
         self.statements, self.kept, self.network, self.engine = statements, kept, network, engine
-        self.max_work = max_work
+        self.max_work, self.estimates = max_work, estimates
         self.prices = [
             engine.tuning.statement
             + sum([costs.price(step, network, engine.tuning) for step in statement.steps])
@@ -44,8 +46,8 @@ class Budget:
         """Raise unless the statement may run."""
         statement = self.statements[index]
         if self.doubtful or not statement.small:
-            expected = sum([step.work for step in statement.steps])
-            work = sum([step.work for step in self._estimated_again([statement])])
+            expected = self._work(statement.steps)
+            work = self._work(self._estimated_again([statement]))
             self.spent += work
             self.foreseen += expected
             # While far fewer rows turn up than were foreseen, only a step that is large by itself counts.
@@ -60,22 +62,25 @@ class Budget:
             self.engine.progress(self.done / self.total, description)
         self.done += self.prices[index]
 
+    def _work(self, steps: Sequence[Step]) -> float:
+        return sum(map(self.estimates.work, steps))
+
     def _estimated_again(self, statements: Sequence[Statement]) -> list[Step]:
         steps = [step for statement in statements for step in statement.steps if not isinstance(step, Pick)]
         for step in steps:
-            self.network.estimate(step)
+            self.estimates.revise(step, self.network)
         return steps
 
     def _refusal(self, start: int, spent: float = 0) -> TooLarge | None:
         statements = self.statements[start:]
         steps = [step for statement in statements for step in statement.steps]
-        if (work := spent + sum([step.work for step in steps])) > self.max_work:
+        if (work := spent + self._work(steps)) > self.max_work:
             excess = f"the plan joins about {work:.1e} rows, and max_work is {self.max_work:.1e}"
-        elif (held := peak_bytes(statements, self.kept)) > self.room:
+        elif (held := peak_bytes(statements, self.kept, self.estimates.rows)) > self.room:
             excess = f"the plan holds about {held / 1e9:.3g} GB, and max_disk is {self.room / 1e9:.3g} GB"
         else:
             return None
-        worst = max(steps, key=lambda step: step.work)
+        worst = self.estimates.of(max(steps, key=self.estimates.work))
         variables = self.network.named(worst.cluster)
         return TooLarge(
             f"{excess}. The largest step joins about {worst.work:.1e} rows on {len(variables)} variables: "

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Protocol
 
 from sqlve.compiler.sql.syntax import Expr
@@ -13,11 +12,12 @@ from sqlve.compiler.steps.levels import steps_table
 from sqlve.compiler.steps.views import View
 from sqlve.engines.scratch import Filling
 from sqlve.errors import listing
-from sqlve.planning.lanes import choose_lanes
-from sqlve.planning.schedule import Queue, Statement, nestable, schedule
-from sqlve.planning.steps import Leaf, Pick, Relation, Step, postorder, steps_of
+from sqlve.planning.schedule import Queue, Statement
+from sqlve.planning.steps import Pick, Relation, Step
 from sqlve.runtime.budget import Budget
+from sqlve.runtime.estimates import Estimates
 from sqlve.runtime.live_pool import LivePool
+from sqlve.runtime.workload import Workload
 
 BYTES_ASIDE = 400  # of the engine's memory for each row of a step that runs beside others
 FEW_STEPS = 1000  # the engine needs no statistics to join so few
@@ -38,6 +38,7 @@ class Relations(Protocol):
 
     layout: Layout
     pool: LivePool
+    estimates: Estimates
     timings: list[Timing]
     max_work: float
     choose_lanes: bool
@@ -57,30 +58,16 @@ class Dispatch:
     def __init__(self, known: Relations, targets: Iterable[Relation]) -> None:
         self.known, self.pool, self.scratch = known, known.pool, known.pool.scratch
         self.network, self.engine = known.layout.network, self.scratch.engine
-        self.tuning, self.kept = self.engine.tuning, dict.fromkeys(targets)
-        self.relations = postorder(self.kept, known.done())
-        steps = steps_of(self.relations)
-        self.statements = statements = schedule(steps, self.network, self.tuning)
-        levels = [level for statement in statements if statement.small for level in statement.levels]
-        batches = {step: batch for batch, level in enumerate(levels) for step in level}
-        # In the order in which they were made, many steps are far quicker to go through than by level.
-        self.small = small = {step: batches[step] for step in steps if step in batches}
-        self.large = large = dict.fromkeys(s.steps[0] for s in statements if not s.small)
-        self.wanted = dict.fromkeys(need for step in small for need in step.needs if need not in small)
-        few = max(self.tuning.small_work, 1)
-        pooled = (step for step in large if step in self.wanted or (step in self.kept and step.rows <= few))
-        self.pooled = {step for step in pooled if self.pool.accepts(step.scope)}
+        self.work = work = Workload(targets, known.done(), self.pool, self.engine.tuning)
+        statements, large = work.statements, work.large
         if known.choose_lanes:
-            joins = [step for step in large if not isinstance(step, Pick)]
-            known.layout.lanes = choose_lanes(joins, large.keys() - self.pooled, self.network, self.tuning)
-            known.choose_lanes = False
-        self.budget = Budget(statements, self.kept, self.network, self.engine, known.max_work)
-        self.uses = Counter(need for step in large for need in step.needs)
-        self.readers = (
-            {} if self.budget.doubtful else nestable(list(large), {*self.kept, *self.wanted}, self.network)
+            known.layout.lanes, known.choose_lanes = work.lanes(), False
+        self.budget = Budget(
+            statements, work.kept, self.network, self.engine, known.max_work, known.estimates
         )
-        self.unrun: set[Relation] = {*small, *large}
-        self.first_levels = [0, *accumulate(len(s.levels) if s.small else 0 for s in statements)]
+        self.uses = Counter(need for step in large for need in step.needs)
+        self.readers = {} if self.budget.doubtful else work.readers()
+        self.unrun: set[Relation] = {*work.small, *large}
         self.aside: dict[Filling, tuple[int, View | None, float]] = {}
         self.ahead: dict[Relation, float] = {}
         """The rows of the messages that are held earlier than the schedule has them."""
@@ -100,9 +87,9 @@ class Dispatch:
                     yield self._ended(index, self._stored(index, view, filling.table, rows), start)
                     continue
                 index, start = self.queue.pop(), time.perf_counter()
-                if self.budget.doubtful or not self.statements[index].small:
+                if self.budget.doubtful or not self.work.statements[index].small:
                     self._measure_pooled(index)
-                self.budget.before(index, description := self._describe(self.statements[index]))
+                self.budget.before(index, description := self._describe(self.work.statements[index]))
                 if (made := self._start(index, description, start, steps)) is not None:
                     yield self._ended(index, made, start)
         finally:
@@ -113,15 +100,14 @@ class Dispatch:
 
     def _load(self) -> list[Expr]:
         """Fill the pool, and give the table of small steps if there are any."""
-        pool, statements = self.pool, self.statements
-        leaves = [leaf for leaf in self.relations if isinstance(leaf, Leaf) and not leaf.in_place]
-        pool.load([leaf for leaf in leaves if pool.accepts(leaf.scope)])
-        pool.bring([need for need in self.wanted if need not in self.large], self.known.view)
-        pool.enrol(step for s in statements for step in s.steps if s.small or step in self.pooled)
-        if not self.small:
+        pool, statements = self.pool, self.work.statements
+        pool.load([leaf for leaf in self.work.in_memory if pool.accepts(leaf.scope)])
+        pool.bring([need for need in self.work.wanted if need not in self.work.large], self.known.view)
+        pool.enrol(step for s in statements for step in s.steps if s.small or step in self.work.pooled)
+        if not self.work.small:
             return []
-        once = len(statements) == 1 and len(self.small) <= FEW_STEPS
-        return [self.scratch.upload(steps_table(self.small, pool.number, pool.layout), once)]
+        once = len(statements) == 1 and len(self.work.small) <= FEW_STEPS
+        return [self.scratch.upload(steps_table(self.work.small, pool.number, pool.layout), once)]
 
     def _can_start(self) -> bool:
         if not self.aside:
@@ -129,13 +115,14 @@ class Dispatch:
         if len(self.aside) >= self.slots or not self.queue.ready:
             return False
         has_room = self.queue.is_in_order or sum(self.ahead.values()) <= self.most_aside
-        return has_room and self._is_modest(self.statements[self.queue.ready[0]])
+        return has_room and self._is_modest(self.work.statements[self.queue.ready[0]])
 
     def _is_modest(self, statement: Statement) -> bool:
         if statement.small:
-            return sum([step.work for step in statement.steps]) <= self.most_aside
+            return sum(map(self.known.estimates.work, statement.steps)) <= self.most_aside
         (step,) = statement.steps
-        return max(step.rows, min(relation.rows for relation in step.inputs)) <= self.most_aside
+        rows = self.known.estimates.rows
+        return max(rows(step), min(map(rows, step.inputs))) <= self.most_aside
 
     def _can_put_aside(self, statement: Statement) -> bool:
         """Another session would see neither the user's temporary tables nor the snapshot."""
@@ -146,12 +133,12 @@ class Dispatch:
 
     def _start(self, index: int, description: str, start: float, steps: Sequence[Expr]) -> int | None:
         """Run a statement and count its values, or put it aside."""
-        statement = self.statements[index]
+        statement = self.work.statements[index]
         step, view, into = statement.steps[0], None, self.pool.cells
         if statement.small:
-            lists = sum([step.work for step in statement.steps]) < self.tuning.list_rows
-            query = self.pool.results(steps[0], self.first_levels[index], statement.levels, lists)
-        elif step in self.pooled:
+            lists = sum(map(self.known.estimates.work, statement.steps)) < self.engine.tuning.list_rows
+            query = self.pool.results(steps[0], self.work.first_levels[index], statement.levels, lists)
+        elif step in self.work.pooled:
             query = self.pool.rows_of(self.pool.number[step], self.known.lowered(step))
         else:
             view = self.known.lowered(step)
@@ -161,7 +148,7 @@ class Dispatch:
                 return self._stored(index, nested, None, 0)
             query = view.query
             if self.queue.first_waiting < index:
-                self.ahead[step] = step.rows
+                self.ahead[step] = self.known.estimates.rows(step)
         if self._can_put_aside(statement):
             self.aside[self.scratch.start(query, description, None if view else into)] = index, view, start
             return None
@@ -171,22 +158,23 @@ class Dispatch:
 
     def _stored(self, index: int, view: View | None, table: Expr | None, pooled_rows: int) -> int:
         """A statement with no view of its own has added its rows to the pool."""
-        if self.statements[index].small:
+        if self.work.statements[index].small:
             return pooled_rows
-        (step,) = self.statements[index].steps
+        (step,) = self.work.statements[index].steps
         rows = pooled_rows if view is None else self.known.record(step, view, table)
         self.uses.subtract(step.needs)
-        spent = [need for need in step.needs if not self.uses[need] and need not in self.kept]
-        self.known.release(step, [need for need in spent if need in self.large])
+        spent = [need for need in step.needs if not self.uses[need] and need not in self.work.kept]
+        self.known.release(step, [need for need in spent if need in self.work.large])
         for need in spent:
             self.ahead.pop(need, None)
         return rows
 
     def _ended(self, index: int, rows: int, start: float) -> tuple[Statement, Timing]:
-        statement = self.statements[index]
-        estimate = sum([step.rows for step in statement.steps])
+        statement = self.work.statements[index]
+        estimate = sum(map(self.known.estimates.rows, statement.steps))
         if not statement.small:
-            statement.steps[0].rows = min(rows, self.network.cells(statement.steps[0].scope))
+            (step,) = statement.steps
+            self.known.estimates.measure(step, min(rows, self.network.cells(step.scope)))
         self.unrun.difference_update(statement.steps)
         self.queue.finish(index)
         self.known.timings.append(
@@ -198,8 +186,11 @@ class Dispatch:
         if statement.small:
             return f"a batch of {len(statement.steps):,} small steps"
         (step,) = statement.steps
-        gone = step.cluster - (step.on if isinstance(step, Pick) else step.scope)
-        action = "choosing" if isinstance(step, Pick) else "eliminating" if gone else "joining on"
+        if isinstance(step, Pick):
+            action, gone = "choosing", step.cluster - step.on
+        else:
+            gone = step.cluster - step.scope
+            action = "eliminating" if gone else "joining on"
         return f"{action} {listing(self.network.named(gone or step.cluster), 6)}"
 
     def _measure_pooled(self, index: int) -> None:
@@ -212,6 +203,9 @@ class Dispatch:
             ]
             return {relation: view for relation in ready if not (view := self.known.view(relation)).measured}
 
-        if needed := unmeasured(self.statements[index].steps):
-            soon = (later.steps[0] for later in self.statements[index : index + 50] if not later.small)
-            self.pool.measure(needed | unmeasured(soon))
+        if needed := unmeasured(self.work.statements[index].steps):
+            soon = (later.steps[0] for later in self.work.statements[index : index + 50] if not later.small)
+            views = needed | unmeasured(soon)
+            self.pool.measure(views)
+            for relation, view in views.items():
+                self.known.estimates.measure(relation, view.rows)

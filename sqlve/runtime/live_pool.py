@@ -93,8 +93,8 @@ class LivePool(Pool):
         query = self.summary([self.number[relation] for relation in views])
         found = {number: facts for number, *facts in self.scratch.engine.run(query, "measuring small tables")}
         for relation, view in views.items():
-            relation.rows, view.low, view.high = found.get(self.number[relation], (0, 0.0, 0.0))
-            view.rows, view.measured = relation.rows, True
+            view.rows, view.low, view.high = found.get(self.number[relation], (0, 0.0, 0.0))
+            view.measured = True
             view.sparse = view.rows < self.layout.network.cells(view.scope)
 
     def add_up(self, parts: Mapping[Relation, Sequence[Relation]], op: Op) -> None:

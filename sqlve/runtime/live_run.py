@@ -20,6 +20,7 @@ from sqlve.errors import InputError
 from sqlve.model import Rows
 from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step
 from sqlve.runtime.dispatch import Dispatch, Timing
+from sqlve.runtime.estimates import Estimates
 from sqlve.runtime.live_pool import LivePool
 from sqlve.sources.live_catalog import LiveCatalog
 
@@ -39,6 +40,7 @@ class LiveRun(Run):
         self.arithmetic = arithmetic
         self.pool = LivePool(catalog, layout, self.numbers)
         self.number = self.pool.number
+        self.estimates = Estimates()
         self.timings: list[Timing] = []
         self.keeps_order = self.engine.dialect is DUCKDB
         self._supplied: dict[Relation, View] = {}
@@ -73,7 +75,9 @@ class LiveRun(Run):
 
     def record(self, relation: Relation, view: View, table: Expr | None) -> int:
         """Note that a table of its own now has the view's rows, and count its values. None is for inline."""
-        keys = min(view.rows, relation.rows) if table is None else self.scratch.sizes[table.name]
+        keys = (
+            min(view.rows, self.estimates.rows(relation)) if table is None else self.scratch.sizes[table.name]
+        )
         self._views[relation] = replace(view, query=table or view.query, rows=keys)
         self._tables[relation] = [] if table is None else [table]
         self._nested.pop(relation, None)
@@ -162,10 +166,21 @@ class LiveRun(Run):
         if computed in self.number:
             self.number[relation] = self.number[computed]
 
+    def hand_over(self, computed: Relation, successor: Relation) -> None:
+        """Let another relation take the place of one, and its tables."""
+        self.alias(successor, computed)
+        self._tables[successor] = self._tables.pop(computed, [])
+        if computed in self._nested:
+            self._nested[successor] = self._nested.pop(computed)
+
+    def size(self, relation: Relation) -> float:
+        return self.estimates.rows(relation)
+
     def view(self, relation: Relation) -> View:
         if relation not in self._views:
             if relation in self.number:
-                self._views[relation] = self.pool.view(self.number[relation], relation.scope, relation.rows)
+                rows = self.estimates.rows(relation)
+                self._views[relation] = self.pool.view(self.number[relation], relation.scope, rows)
             elif relation in self._supplied:
                 return self._supplied[relation]
             else:

@@ -1,6 +1,7 @@
 """From a bound model and a task to a simplified network, an order and a tree."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
@@ -19,7 +20,7 @@ from sqlve.planning.orders.heuristics import Restarts
 from sqlve.planning.orders.search import Elimination
 from sqlve.planning.simplify import prune_barren, simplify, value_range
 from sqlve.planning.sparse import add_semi_joins, sweep
-from sqlve.planning.steps import Bound, Op, Relation, postorder, steps_of
+from sqlve.planning.steps import Bound, Leaf, Op, Relation, postorder, steps_of
 from sqlve.planning.trees import bucket_steps
 from sqlve.runtime.runs import fixed_run, live_run
 from sqlve.sources.binding import Binding
@@ -97,6 +98,13 @@ class Problem:
     @property
     def network(self) -> Network:
         return self.elimination.network
+
+    def with_leaves(self, leaves: Mapping[Leaf, Leaf], network: Network | None = None) -> "Problem":
+        """The same tree with some leaves replaced, and perhaps with other domains."""
+        network = copy(network or self.network)
+        network.leaves = [leaves.get(leaf, leaf) for leaf in network.leaves]
+        root = network.rebuilt(postorder([self.root]), leaves)[self.root]
+        return replace(self, elimination=replace(self.elimination, network=network), root=root)
 
     def buckets(self) -> Relation:
         """The same elimination with a step for each bucket."""
@@ -227,7 +235,8 @@ def _cost_arithmetic(network: Network) -> Arithmetic:
         scale = max(place or 0 for place in places)
         if 2 * total * 10**scale >= 10**38:
             raise InputError("the costs can add up to more than the 38 digits that the engine holds exactly")
-        kind = f"DECIMAL(38, {scale})" if scale else "BIGINT" if total < 2**61 else "HUGEINT"
+        whole = "BIGINT" if total < 2**61 else "HUGEINT"
+        kind = f"DECIMAL(38, {scale})" if scale else whole
     return Arithmetic(Additive(kind), Additive(kind))
 
 

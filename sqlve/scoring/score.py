@@ -5,8 +5,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
-from sqlglot import exp
-
+from sqlve.circuits import patterns, score_queries
 from sqlve.circuits.batch import Batch
 from sqlve.circuits.limits import most_columns, row_prices
 from sqlve.circuits.projections import Stack
@@ -15,7 +14,7 @@ from sqlve.circuits.unroll import Overgrown
 from sqlve.compiler.algebra.semirings import Weights
 from sqlve.compiler.export.script import Script
 from sqlve.compiler.sql.dialects import Dialect
-from sqlve.compiler.sql.syntax import Expr, aliased, column, columns, fill, literal, select
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, TooLarge, listing
 from sqlve.model import Model, State
@@ -27,7 +26,7 @@ from sqlve.questions.question import need_weights
 from sqlve.results.table import Table
 from sqlve.results.text import shown
 from sqlve.runtime.problem import Order, Problem, Task
-from sqlve.scoring import patterns, row_steps
+from sqlve.scoring import row_steps
 from sqlve.scoring.outputs import STATUSES, Outputs
 from sqlve.scoring.row_steps import RowSteps
 from sqlve.sources.binding import Binding
@@ -99,14 +98,6 @@ def _kept(keep: Any) -> list[str]:
     return names
 
 
-def _underestimated(coded: Expr) -> Expr:
-    """All the rows, behind a test that PostgreSQL expects one in 200 to pass.
-
-    Compiling a circuit takes it longer than scoring a million rows, and a view cannot switch that off.
-    """
-    return select({}, coded, where=[fill("t.known * 0 = 0")])
-
-
 class Scoring:
     """The arguments of `score`, checked and bound, and the statements that answer them."""
 
@@ -175,15 +166,13 @@ class Scoring:
             coded = batch.coded(records.rows, carried, self.binding.catalog, for_circuit=False)
             answers = self._in_chunks(batch, coded, [*carried, "known"])
             stored = scratch.create(outputs.finished(answers, list(carried)), "scoring the rows")
-        counted = select({"status": column("status"), "n": fill("COUNT(*)")}, stored, group=[literal(1)])
-        totals = dict(scratch.engine.run(counted, "counting the statuses"))
-        order = [] if position is None else [column("position", "t")]
-        in_order = select(outputs.renamed(columns(outputs.names, "t")), stored, order=order)
+        totals = dict(scratch.engine.run(score_queries.statuses(stored), "counting the statuses"))
+        in_order = score_queries.shown(stored, outputs.names, outputs.renamed, position is not None)
         table = Scores(scratch, stored, dict(outputs.names.values()), in_order)
         table.totals, table.observed = {status: totals.get(status, 0) for status in STATUSES}, self.observed
         return table
 
-    def _as_circuit(self, batch: Batch, coded: Expr, carried: list[str]) -> exp.Select:
+    def _as_circuit(self, batch: Batch, coded: Expr, carried: list[str]) -> Expr:
         circuit, scratch = self._circuit(batch), self.scratch
         stack, known = Stack(most_columns(scratch.engine.dialect)), [*carried, "known"]
         costly = (
@@ -193,18 +182,17 @@ class Scoring:
             answers = circuit.answers(coded, known, stack)
             return stack.statement(self.outputs.finished(answers, carried))
         rows = scratch.create(packing[0], "reading the rows")
-        numbers = columns(["pattern"], "t")
         # Stored first, or the engine would not know to spread so few rows over its threads.
-        distinct = scratch.create(select(numbers, rows, distinct=True), "merging equal rows")
-        answers = circuit.answers(select(numbers | packing[1], distinct), ["pattern"], stack)
-        scored = scratch.create(stack.statement(select({}, answers)), "scoring the distinct rows")
+        distinct = scratch.create(patterns.distinct_numbers(rows), "merging equal rows")
+        answers = circuit.answers(patterns.unpacked(distinct, packing[1]), ["pattern"], stack)
+        scored = scratch.create(score_queries.all_columns(stack, answers), "scoring the distinct rows")
         return self.outputs.finished(patterns.matched(rows, known, [(scored, self.outputs.answers)]), carried)
 
     def _in_chunks(self, batch: Batch, coded: Expr, carried: list[str]) -> Expr:
         scratch, targets, completed = self.scratch, self.outputs.targets, self.outputs.completed
         rows = scratch.create(patterns.numbered(batch, coded, carried), "numbering the rows")
         each = patterns.profiled(batch, scratch.create(patterns.distinct(batch, rows), "merging equal rows"))
-        total = literal(scratch.engine.run(select({"z": row_steps.log_total(batch, None)}), "summing")[0][0])
+        total = score_queries.constant(scratch.engine, row_steps.log_total(batch, None))
 
         def gathered(parts: Iterator[Expr]) -> Expr:
             table = scratch.create(next(parts), "scoring a chunk of rows")
@@ -231,21 +219,19 @@ class Scoring:
             return self._circuit(batch).problem
         return self._summing(batch, batch.rows, {}).problem
 
-    def exported(self, script: Script) -> exp.Select:
+    def exported(self, script: Script) -> Expr:
         """The answer, from the user's rows and the tables that the script holds."""
         self.records.export()
         batch, carried = replace(self._batch(EXPORTED_ROWS), live=False), self._carried()
         coded, known = batch.coded(self.records.rows, carried, script), [*carried, "known"]
         stack = Stack(most_columns(script.dialect))
         try:
-            rows = _underestimated(coded) if script.dialect.compiles_by_estimate else coded
+            rows = score_queries.underestimated(coded) if script.dialect.compiles_by_estimate else coded
             answers = self._circuit(batch, script.dialect).answers(rows, known, stack)
         except Overgrown:
             answers, stack.layers = self._scripted(script, batch, coded, known), []
         query = self.outputs.finished(answers, list(carried))
-        cells = {cell.alias_or_name: cell.unalias() for cell in query.selects}
-        query.set("expressions", aliased(self.outputs.renamed(cells)))
-        return stack.statement(query)
+        return stack.statement(score_queries.renamed(query, self.outputs.renamed))
 
     def _scripted(self, script: Script, batch: Batch, coded: Expr, carried: list[str]) -> Expr:
         rows = script.create(patterns.numbered(batch, coded, carried), "rows", "Equal rows share a number")

@@ -112,7 +112,7 @@ def joint(
         key for variable in names if variable in view.scope for key in state_order([variable], layout, "t")
     ]
     read = read_out(rows, reading or Reading.VALUE, run.numbers, kind)
-    return select(outputs, read, joins=joins, order=order if relation.rows <= SORTED_ROWS else [])
+    return select(outputs, read, joins=joins, order=order if run.size(relation) <= SORTED_ROWS else [])
 
 
 def by_state(

@@ -12,8 +12,8 @@ from sqlve.model.rows import Number
 from sqlve.planning.steps import Pick, Relation
 
 
-def log_total(run: Run, root: Relation) -> Expr:
-    return answers.scalar(run.rows(root), run.layout, literal(-inf))
+def log_total(run: Run, root: Relation, otherwise: float = -inf) -> Expr:
+    return answers.scalar(run.rows(root), run.layout, literal(otherwise))
 
 
 def log_partition(run: Run, root: Relation) -> Expr:

@@ -56,6 +56,10 @@ class Run(ABC):
     def require(self, relation: Relation) -> None:
         self.require_rows(self.rows(relation).query)
 
+    def size(self, relation: Relation) -> float:
+        """The rows of a relation, as far as the run knows."""
+        return relation.rows
+
     def integer_type(self, view: View) -> str:
         """A SQL type for the counts of a relation."""
         return self.numbers.type

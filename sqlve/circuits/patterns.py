@@ -55,6 +55,38 @@ def distinct(batch: Batch, rows: Expr) -> Expr:
     return select(columns(["pattern", *map(code_column, batch.observed)], "t"), rows, distinct=True)
 
 
+def unpacked(numbers: Expr, codes: Mapping[str, Expr]) -> Expr:
+    return select({**columns(["pattern"], "t"), **codes}, numbers)
+
+
+def distinct_numbers(rows: Expr) -> Expr:
+    return select(columns(["pattern"], "t"), rows, distinct=True)
+
+
+def weighted(batch: Batch, coded: Expr) -> Expr:
+    """Each pattern once, with the total `w` of its rows."""
+    codes = columns(map(code_column, batch.observed), "t")
+    merged = select({**codes, "w": fill("SUM(t.w)")}, coded, group=list(codes.values()))
+    return numbered(batch, merged, ["w"])
+
+
+def chunk(table: Expr, names: Sequence[str], start: int, size: int) -> Expr:
+    """Some of the patterns, which `r` numbers from 0."""
+    within = fill("t.pattern >= :start AND t.pattern < :end", start=start, end=start + size)
+    cells = {"r": fill("t.pattern - :start", start=start), **columns(["pattern", *names], "t")}
+    return select(cells, table, where=[within])
+
+
+def one_chunk(table: Expr) -> Expr:
+    rows = select({"r": column("pattern", "t")}, table)
+    rows.append("expressions", column("*", "t"))
+    return rows
+
+
+def column_names(batch: Batch, table: Expr) -> list[str]:
+    return list(batch.binding.engine.describe(select({}, table), "reading rows"))
+
+
 def is_gap(batch: Batch, variable: int) -> Expr:
     template = ":c IS NULL" if batch.binding.domains[variable].columns else ":c = 0"
     return fill(template, c=column(code_column(variable), "t"))
