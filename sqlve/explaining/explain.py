@@ -2,13 +2,11 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from inspect import signature
 from typing import Any
 
 from sqlve.compiler.export.script import Script
 from sqlve.compiler.sql.syntax import Expr
-from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, listing
 from sqlve.explaining.plan import Plan
 from sqlve.model import Model
@@ -16,10 +14,10 @@ from sqlve.model.arguments import as_flag, as_text
 from sqlve.model.evidence import Evidence, observations
 from sqlve.questions.ask import solve
 from sqlve.questions.question import Question
+from sqlve.runtime.calls import Attempt, attempt
 from sqlve.runtime.live_run import Timing
 from sqlve.runtime.problem import Order
-from sqlve.scoring.score import Scoring, score
-from sqlve.sources.binding import Binding
+from sqlve.scoring.score import Scoring, repeatable, score
 from sqlve.verbs.cte_bel import Marginals
 from sqlve.verbs.registry import QUESTIONS
 
@@ -51,8 +49,8 @@ def explain(
         raise InputError(f"cannot explain {name}: {error}") from None
     analyze = as_flag(analyze, "analyze")
     if name == "score":
-        with Scratch(engine_for(engine)) as scratch, ExitStack() as exposed:
-            return ScorePlan(Scoring(scratch, exposed, **arguments, evidence=evidence, order=order), analyze)
+        scored = repeatable({**arguments, "evidence": evidence, "order": order})
+        return attempt(engine, lambda call: ScorePlan(Scoring(call, **scored), analyze))
     given = [
         listing(value) if isinstance(value, list | tuple) else str(value)
         for value in list(arguments.values())[1:]
@@ -85,8 +83,11 @@ def plan(
     title: str, question: Question, evidence: Evidence | None, engine: Any, order: Order, analyze: bool
 ) -> Plan:
     observed = observations(question.model, evidence)
-    with Scratch(engine_for(engine)) as scratch:
-        problems = question.pose(Binding(question.model, scratch), observed, order)
-        timings = solve(question, problems, stepwise=True)[1] if analyze else []
     given = f" given {', '.join(map(str, observed[:12]))}{', ...' * (len(observed) > 12)}" if observed else ""
-    return Plan(title + given, question, problems, timings)
+
+    def work(call: Attempt) -> Plan:
+        problems = question.pose(call.bind(question.model), observed, order)
+        timings = solve(question, problems, stepwise=True)[1] if analyze else []
+        return Plan(title + given, question, problems, timings)
+
+    return attempt(engine, work)

@@ -1,7 +1,6 @@
 """Estimate the tables of a Bayesian network from rows."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from math import fsum, prod
 from typing import Any
@@ -12,7 +11,6 @@ from sqlve.circuits.batch import Batch
 from sqlve.compiler.queries.counts import is_informative, weight_or_one, with_some_weight
 from sqlve.compiler.queries.rows import row_count
 from sqlve.compiler.sql.syntax import Expr
-from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, TooLarge, listing, unknown
 from sqlve.learning import counting
 from sqlve.learning.counting import GAP, Family, Tally
@@ -24,8 +22,9 @@ from sqlve.model.factor import finite_number
 from sqlve.model.labels import plain
 from sqlve.model.rows import every_key
 from sqlve.model.variable import declared_states
+from sqlve.runtime.calls import Attempt, attempt
 from sqlve.sources.binding import Binding
-from sqlve.sources.records import Records, mapped
+from sqlve.sources.records import Records, mapped, rereadable
 
 MOST_DENSE_CELLS = 2**22
 
@@ -98,8 +97,10 @@ def fit(
     iterations, seed = as_whole_number(max_iterations, "max_iterations"), as_whole_number(seed, "seed")
     if isinstance(weight, Collection):  # a frame's column may have a number for its label
         as_text(weight, "weight, the name of a column,")
-    with Scratch(engine_for(engine)) as scratch, ExitStack() as exposed:
-        records = Records(source, scratch, [*families, *mapped(columns), weight])
+    source = rereadable(source)
+
+    def work(call: Attempt) -> tuple[_Fitting, dict[str, Rows], Fit]:
+        records = Records(source, call.scratch, [*families, *mapped(columns), weight])
         labels = records.match(families, columns)
         for name in families:
             if name not in labels and name not in declared:
@@ -109,12 +110,15 @@ def fit(
                 )
         if not labels:
             raise InputError(f"{records} has a column for none of {listing(families)}")
-        weight = None if weight is None else records.find(weight)
-        records.open([*labels.values(), *([] if weight is None else [weight])], exposed)
+        weighing = [] if weight is None else [records.find(weight)]
+        call.open(records, [*labels.values(), *weighing])
+        call.let_go()
         fitting = _Fitting(
-            records, labels, None if weight is None else records.number(weight), families, declared
+            records, labels, records.number(*weighing) if weighing else None, families, declared
         )
-        tables, report = fitting.run(prior, iterations, tolerance, seed)
+        return fitting, *fitting.run(prior, iterations, tolerance, seed)
+
+    fitting, tables, report = attempt(engine, work)
     # Each key is known to be listed once, and checking that again would double a large table's memory.
     default = "d" if prior else 0.0
     factors = [

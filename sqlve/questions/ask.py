@@ -5,35 +5,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from sqlve.engines import Scratch, engine_for
-from sqlve.errors import SqlveError, TooLarge
+from sqlve.errors import TooLarge
 from sqlve.model import Model
 from sqlve.model.evidence import Evidence, observations
 from sqlve.questions.conflicts import explain_impossible
 from sqlve.questions.question import Question
+from sqlve.runtime.calls import Attempt, attempt
 from sqlve.runtime.live_run import Empty, Timing
 from sqlve.runtime.problem import Order, Problem
 from sqlve.runtime.runs import live_run
-from sqlve.sources.binding import Binding
-from sqlve.sources.live_catalog import LiveCatalog
 
 YOUNG_OBJECTS = 500_000
 
 
 def ask(question: Question, evidence: Evidence | None, engine: Any, order: Order) -> Any:
-    model, observed, engine = question.model, observations(question.model, evidence), engine_for(engine)
-    with Scratch(engine) as scratch, _collector_slowed(model):
-        try:
-            return solve(question, question.pose(Binding(model, scratch), observed, order))[0]
-        except SqlveError:
-            if not scratch.has_lost_snapshot:
-                raise
-    # Mostly, DuckDB ran out of memory in the transaction. Copies need none, so their plan can be sliced.
-    with Scratch(engine) as scratch, _collector_slowed(model):
-        binding = Binding(model, scratch, LiveCatalog(scratch, model.factors, copies_all=True))
-        problems = question.pose(binding, observed, order)
-        scratch.unpin()
-        return solve(question, problems)[0]
+    model, observed = question.model, observations(question.model, evidence)
+
+    def work(call: Attempt) -> Any:
+        return solve(question, question.pose(call.bind(model), observed, order))[0]
+
+    with _collector_slowed(model):
+        return attempt(engine, work)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A posterior for each row of a table."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,6 @@ from sqlve.compiler.algebra.semirings import Weights
 from sqlve.compiler.export.script import Script
 from sqlve.compiler.sql.dialects import Dialect
 from sqlve.compiler.sql.syntax import Expr
-from sqlve.engines import Scratch, engine_for
 from sqlve.errors import InputError, TooLarge, listing
 from sqlve.model import Model, State
 from sqlve.model.evidence import Evidence, observations
@@ -25,12 +24,12 @@ from sqlve.planning.steps import Op
 from sqlve.questions.question import need_weights
 from sqlve.results.table import Table
 from sqlve.results.text import shown
+from sqlve.runtime.calls import Attempt, attempt
 from sqlve.runtime.problem import Order, Problem, Task
 from sqlve.scoring import row_steps
 from sqlve.scoring.outputs import STATUSES, Outputs
 from sqlve.scoring.row_steps import RowSteps
-from sqlve.sources.binding import Binding
-from sqlve.sources.records import Records, mapped
+from sqlve.sources.records import Records, mapped, rereadable
 
 # Merging equal rows first costs about this many operations for each column that is joined back.
 COSTLY_ROW, MANY_ROWS = 200, 50_000
@@ -80,9 +79,18 @@ def score(
     3                                                unknown_state
     Scored 3 rows: 2 ok, 1 unknown_state. Observed wet.
     """
-    with Scratch(engine_for(engine)) as scratch, ExitStack() as exposed:
-        options = {"columns": columns, "complete": complete, "evidence": evidence, "order": order}
-        return Scoring(scratch, exposed, model, source, targets, keep, **options).run()
+    options = {"columns": columns, "complete": complete, "evidence": evidence, "order": order}
+    arguments = repeatable({"model": model, "source": source, "targets": targets, "keep": keep, **options})
+    return attempt(engine, lambda call: Scoring(call, **arguments).run())
+
+
+def repeatable(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `score`, with no stream or iterator that a first attempt would use up."""
+    found = {**arguments, "source": rereadable(arguments["source"])}
+    for name in ("targets", "keep", "complete", "order"):
+        if isinstance(found.get(name), Iterator):
+            found[name] = list(found[name])
+    return found
 
 
 def _completed(model: Model, complete: Any) -> tuple[str, ...]:
@@ -103,8 +111,7 @@ class Scoring:
 
     def __init__(
         self,
-        scratch: Scratch,
-        exposed: ExitStack,
+        call: Attempt,
         model: Model,
         source: Any,
         targets: Iterable[str] = (),
@@ -115,13 +122,13 @@ class Scoring:
         need_weights(model)
         asked, completed = model.names(targets), _completed(model, options.get("complete", False))
         evidence = observations(model, options.get("evidence"))
-        keep = _kept(keep)
+        scratch, keep = call.scratch, _kept(keep)
         records = Records(source, scratch, [*model.variables, *mapped(options.get("columns")), *keep])
         self.scratch, self.records, kept = scratch, records, dict.fromkeys(map(records.find, keep))
         matched = records.match(model.variables, options.get("columns"))
         self.observed = {name: found for name, found in matched.items() if name not in asked}
-        records.open([*kept, *self.observed.values()], exposed)
-        self.binding = Binding(model, scratch)
+        call.open(records, [*kept, *self.observed.values()])
+        self.binding = call.bind(model)
         states = {model.index[name]: self._states(name) for name in asked}
         own = {f"keep{index}": name for index, name in enumerate(kept)}
         self.outputs = Outputs(self.binding.names, own, states, model.positions(completed))

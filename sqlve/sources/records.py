@@ -29,6 +29,13 @@ def mapped(mapping: object) -> list[object]:
     return list((mapping or {}).values())
 
 
+def rereadable(source: Any) -> Any:
+    """A stream of Arrow batches can be read only once, so it becomes a table."""
+    is_frame = isinstance(source, Mapping) or hasattr(source, "iloc")
+    is_stream = not is_frame and hasattr(source, "__arrow_c_stream__") and sources.stored(source) is None
+    return pa.table(source) if is_stream else source
+
+
 class Records:
     """`names` are known at once. The columns that are needed can be read after `open`."""
 
@@ -45,8 +52,7 @@ class Records:
             self._table = open_table(scratch, self.stored, names, str(self))
             self.names = list(self._table.types)
             return
-        is_lazy = not isinstance(source, Mapping) and not hasattr(source, "iloc")
-        self._frame = pa.table(source) if is_lazy and hasattr(source, "__arrow_c_stream__") else source
+        self._frame = rereadable(source)
         sources.arrow_columns(self._frame, [], OWNER)  # refuses what is no table
         listed = self._frame.column_names if isinstance(self._frame, pa.Table) else list(self._frame)
         self._keys = {str(name): name for name in listed}
@@ -109,6 +115,11 @@ class Records:
     def settle(self) -> None:
         """Before rows are read twice: text is slow to parse, and a query may give other rows next time."""
         if not self._table.can_be_reread:
+            self._table.copy(self._needed)
+
+    def detach(self) -> None:
+        """From now on, read no table of the user's."""
+        if self.stored is not None and not self._table.is_copied:
             self._table.copy(self._needed)
 
     def cell(self, name: str) -> Expr:

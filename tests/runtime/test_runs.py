@@ -5,11 +5,13 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import sqlve
 from sqlve import Factor, Model
 from sqlve.circuits.unroll import Overgrown
+from sqlve.compiler.sql.syntax import fill
 from sqlve.engines import Scratch
 from sqlve.planning.steps import postorder
 from sqlve.questions.ask import solve
@@ -94,3 +96,34 @@ def test_scoring_is_sliced(slices, monkeypatch):
         found = sqlve.score(*arguments, engine=engine, order=list(model.variables)).to_rows()
     assert found == [pytest.approx(row, abs=1e-9) for row in expected]
     assert slices
+
+
+def stream(**columns):
+    return pa.table(columns).to_reader()
+
+
+CALLS = {
+    "verb": lambda model, db: sqlve.log_partition(model, engine=db),
+    "explain": lambda model, db: sqlve.explain(model, "count", engine=db, analyze=True).order,
+    "score": lambda model, db: sqlve.score(model, "t", iter(["a"]), iter(["p"]), engine=db).to_rows(),
+    "stream": lambda model, db: sqlve.score(model, stream(a=[1, 0]), engine=db).to_rows(),
+    "fit": lambda model, db: sqlve.fit({"a": []}, "t", weight="p", engine=db).report.log_likelihood,
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_starts_again_from_copies_when_its_snapshot_is_lost(name, db, monkeypatch):
+    db.connection.execute("CREATE TABLE t AS FROM (VALUES (0, 1), (1, 3)) t(a, p)")
+    model = Model([Factor.weights("t", ["a"])])
+    expected, failed, run = CALLS[name](model, db), [], type(db).run
+
+    def fail_once(engine, query, step, *rest, **options):
+        if not failed and step.startswith(("reading", "counting")):
+            failed.append(step)
+            return run(engine, fill("SELECT ERROR('no room')"), step)
+        return run(engine, query, step, *rest, **options)
+
+    monkeypatch.setattr(type(db), "run", fail_once)
+    with db.connection.cursor():  # with another connection open, a snapshot cannot be renewed
+        assert CALLS[name](model, db) == expected
+    assert failed
