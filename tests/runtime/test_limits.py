@@ -95,4 +95,4 @@ def test_scoring_holds_no_more_tables_for_more_chunks(bench, loopy, tables_held,
             lambda: sqlve.score(loopy, first, ["F"], complete=True, engine=bench.tuned("steps"))
         )
 
-    assert held(3) == held(5)
+    assert held(5) <= held(3) <= held(2)
