@@ -1,7 +1,7 @@
 """Calibrated cluster trees."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -10,6 +10,7 @@ from sqlve.compiler.algebra.semirings import Semiring
 from sqlve.compiler.steps import answers
 from sqlve.compiler.steps.answers import Reading
 from sqlve.engines import Scratch, engine_for
+from sqlve.errors import TooLarge
 from sqlve.model import Model
 from sqlve.model.evidence import Evidence, Observation, observations
 from sqlve.planning.decomposition import Edge
@@ -20,7 +21,8 @@ from sqlve.questions.conflicts import explain_impossible
 from sqlve.questions.question import column_names, table_of
 from sqlve.results.table import Table, exact
 from sqlve.runtime.live_run import LiveRun
-from sqlve.runtime.problem import Order
+from sqlve.runtime.problem import Order, Problem
+from sqlve.runtime.runs import fixed_run, live_run
 from sqlve.sources.binding import Binding
 from sqlve.sources.live_catalog import LiveCatalog
 
@@ -40,7 +42,8 @@ class _Shared:
 class ClusterTree:
     """A tree decomposition whose messages have been passed both ways. Make one with `calibrate`.
 
-    Its messages stay in the engine until it and the trees made from it are dropped.
+    Its messages stay in the engine until it and the trees made from it are dropped. If there is no
+    room for them, each answer is computed from the factors, in slices.
     """
 
     def __init__(
@@ -50,7 +53,7 @@ class ClusterTree:
         known: Mapping[Observation, Leaf],
         evidence: Evidence | None,
     ) -> None:
-        binding, decomposition, run = shared.binding, shared.clustering.decomposition, shared.run
+        binding, decomposition = shared.binding, shared.clustering.decomposition
         self._shared = shared
         self.clusters, self.separators = decomposition.clusters, decomposition.separators
         observed = observations(binding.model, evidence)
@@ -67,18 +70,22 @@ class ClusterTree:
         self._total = self._belief(())
         held = (relation for relations in self._messages.held for relation in relations)
         shared.kept[self] = {*self._messages.relations(), self._total, *held}
-        self._compute([*self._messages.relations(), self._total])
-        if not run.has_rows(run.rows(self._total).query):
+        if not self._fits([*self._messages.relations(), self._total]):
+            del shared.kept[self]
+        with self._computed(self._total) as run:
+            is_possible = run.has_rows(run.rows(self._total).query)
+        if not is_possible:
             raise explain_impossible(binding, observed, range(len(binding.model.factors)))
 
     @property
     def total(self) -> Any:
         """What every cluster agrees on: the belief on no variables, or log Z for probabilities."""
-        run, reading = self._shared.run, self._shared.reading
+        reading = self._shared.reading
         if reading is None:
             return True
         reading = Reading.LOG_VALUE if reading is Reading.PROBABILITY else reading
-        total = run.value(answers.joint(run, self._total, {}, reading))
+        with self._computed(self._total) as run:
+            total = run.value(answers.joint(run, self._total, {}, reading))
         return exact(total) if reading is Reading.COUNT else total
 
     @property
@@ -104,11 +111,35 @@ class ClusterTree:
     def _belief(self, names: Sequence[str]) -> Relation:
         return self._shared.clustering.belief(self._messages, names)
 
-    def _compute(self, targets: Sequence[Relation]) -> None:
+    def _fits(self, targets: Sequence[Relation]) -> bool:
+        """Compute the targets beside the messages, unless there is no room."""
+        run = self._shared.run
+        self._free_unused()
+        try:
+            run.compute(targets)
+        except TooLarge as refusal:
+            if not refusal.for_room:
+                raise
+            return False
+        return True
+
+    def _free_unused(self) -> None:
         run = self._shared.run
         run.engine.refuse_transaction()
         run.retain({relation for kept in self._shared.kept.values() for relation in kept})
-        run.compute(targets)
+
+    @contextmanager
+    def _computed(self, relation: Relation) -> Iterator[LiveRun]:
+        """A run that has the relation: from the messages, or else from the factors, in slices."""
+        shared, tree = self._shared, self._shared.clustering
+        if self in shared.kept and (relation is self._total or self._fits([relation])):
+            yield shared.run
+            return
+        self._free_unused()
+        problem = Problem(shared.binding, [], tree.elimination, tree.arithmetic, [], relation)
+        with closing(live_run(problem)) as run:
+            run.compute([relation])
+            yield run
 
     def _table(self, relation: Relation, names: Sequence[str]) -> Table:
         shared, run = self._shared, self._shared.run
@@ -117,9 +148,9 @@ class ClusterTree:
             relation = run.network.step(
                 shared.clustering.task.op, (relation, run.network.states_of(variable))
             )
-        self._compute([relation])
         columns = dict(zip(variables, column_names(names, shared.reading).values()))
-        return table_of(run, answers.joint(run, relation, columns, shared.reading), names, shared.reading)
+        with self._computed(relation) as run:
+            return table_of(run, answers.joint(run, relation, columns, shared.reading), names, shared.reading)
 
     def __repr__(self) -> str:
         width = self._shared.clustering.decomposition.width
@@ -171,8 +202,8 @@ def calibrate(
         catalog = LiveCatalog(on_failure.enter_context(scratch), model.factors, copies_all=True)
         binding = Binding(model, scratch, catalog)
         clustering = Clustering(binding, chosen, order, max_separator)
-        run = LiveRun(binding.catalog, clustering.layout(), clustering.arithmetic)
+        scratch.unpin()  # the copies need no snapshot, so none can be lost
+        run = fixed_run(binding.catalog, clustering.layout(), clustering.arithmetic)
         tree = ClusterTree(_Shared(binding, clustering, reading, run), clustering.unsent, {}, evidence)
-        scratch.unpin()
         on_failure.pop_all()
     return tree

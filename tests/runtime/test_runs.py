@@ -127,3 +127,13 @@ def test_a_call_starts_again_from_copies_when_its_snapshot_is_lost(name, db, mon
     with db.connection.cursor():  # with another connection open, a snapshot cannot be renewed
         assert CALLS[name](model, db) == expected
     assert failed
+
+
+def test_a_tree_with_no_room_for_its_messages_answers_in_slices(slices):
+    model, evidence = clique(13), {"4": 1}
+    with sqlve.connect(max_disk=100_000) as engine:
+        tree = sqlve.calibrate(model, engine=engine, order=list(model.variables))
+        assert tree.total == pytest.approx(sqlve.log_partition(model), abs=1e-9)
+        found = tree.with_evidence(evidence).belief(["11", "12"]).to_rows()
+    assert found == [pytest.approx(row) for row in sqlve.query(model, ["11", "12"], evidence).to_rows()]
+    assert slices
