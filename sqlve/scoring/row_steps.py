@@ -14,9 +14,7 @@ from sqlve.circuits.chunk_queries import Chunk
 from sqlve.circuits.patterns import Patterns
 from sqlve.compiler.algebra.semirings import Weights
 from sqlve.compiler.export.script import Script
-from sqlve.compiler.sql.syntax import (
-    Expr,
-)
+from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.steps import readouts
 from sqlve.compiler.walk.extend_assignments import Choose
 from sqlve.compiler.walk.walker import walk
