@@ -1,5 +1,6 @@
 """The rows that are scored or learned from: a table, a view, a query, files or a data frame."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
@@ -85,15 +86,23 @@ class Records:
         found = {name: self.find(wanted) for name, wanted in mapping.items() if wanted is not None}
         free = set(self.names) - set(found.values())
         found |= {name: name for name in variables if name in free and name not in mapping}
-        others: dict[str, list[str]] = {}
-        for name in variables:
-            if name not in found and name not in mapping:
-                others.setdefault(name.casefold(), []).append(name)
-        for name, *rivals in others.values():
-            candidates = [other for other in alike(name, self.names) if other in free and other not in found]
-            if len(candidates) == 1 and not rivals:
+        others = {name: self._called(name) for name in variables if name not in found and name not in mapping}
+        claims = Counter(column for columns in others.values() for column in columns)
+        free -= found.keys()
+        for name, columns in others.items():
+            candidates = [column for column in columns if column in free]
+            if len(candidates) == 1 and claims[candidates[0]] == 1:
                 found[name] = candidates[0]
         return {name: found[name] for name in variables if name in found}
+
+    def _called(self, name: str) -> list[str]:
+        """A table cannot hold every name: the engine cuts a long one, and sqlve gives it a suffix."""
+        found = alike(name, self.names)
+        if found or self.stored is None:
+            return found
+        dialect = self.engine.dialect
+        cut = name.encode()[: dialect.name_bytes].decode(errors="ignore")
+        return alike(dialect.column_name(name), self.names) or alike(cut, self.names)
 
     def open(self, needed: Iterable[str], exposed: ExitStack) -> None:
         """A data frame is lent to the engine until `exposed` closes."""

@@ -164,6 +164,15 @@ def test_columns_match_by_mapping_or_in_another_case(weather, engine):
         ]
 
 
+def test_a_long_name_finds_its_column(db, connection):
+    name = "x" * 70
+    model = Model([Factor.from_array({name: ["y", "n"]}, [0.25, 0.75], name)])
+    connection.execute(f"CREATE TABLE typed AS SELECT 'y' AS {name}")
+    sqlve.sample(model, 1, evidence={name: "y"}, engine=db).to_table("drawn")
+    for table in "typed", "drawn":
+        assert cells(score(model, table, engine=db), "log_p") == [close(log(0.25))]
+
+
 def test_colliding_names_get_a_suffix(engine):
     model = Model([Factor.from_array({"a": ["b_c", "B_c"], "a_b": ["c", "'; --"]}, [[1, 2], [3, 4]])])
     table = score(
