@@ -1,10 +1,10 @@
 """Rows of evidence on one model, and their columns as codes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlve.circuits.projections import code_column
-from sqlve.compiler.algebra.semirings import Weights
+from sqlve.compiler.algebra.semirings import Arithmetic, Weights
 from sqlve.compiler.sql.syntax import (
     Columns,
     Expr,
@@ -41,12 +41,19 @@ class Batch:
     order: Order = "auto"
     live: bool = True
     """Whether what the engine's tables hold today may be relied on."""
+    arithmetic: Arithmetic = field(default_factory=Weights)
+
+    @property
+    def is_normalized(self) -> bool:
+        """Weights become probabilities. Another semiring has no division, so its values stay as they are."""
+        return isinstance(self.arithmetic, Weights)
 
     def summing(self, asked: Sequence[int], keep: Sequence[int] = ()) -> Task:
         """What is barren whichever columns a row fills in is pruned."""
         names = self.binding.names
         needed = tuple(names[variable] for variable in (*asked, *self.observed))
-        return Task(Op.SUM, Weights(), tuple(names[variable] for variable in keep), needed=needed)
+        kept = tuple(names[variable] for variable in keep)
+        return Task(Op.SUM, self.arithmetic, kept, needed=needed if self.is_normalized else None)
 
     def elimination(self, task: Task) -> Elimination:
         """No state is ruled out, as a row may have any."""

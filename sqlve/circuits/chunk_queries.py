@@ -72,15 +72,18 @@ class Chunk:
         total: Relation,
         beliefs: Mapping[int, Relation],
         targets: Mapping[int, Sequence[State]],
-        log_z: Expr,
+        log_z: Expr | None,
     ) -> Expr:
-        joins = [self._with_total(total)]
-        cells = {"pattern": column("pattern", "t"), "log_p": fill("z.log_z - :total", total=log_z)}
+        """Without `log_z`, the values are not normalized."""
+        joins, share = [self._with_total(total)], ":v"
+        cells: dict[str, Expr] = {"pattern": column("pattern", "t"), "log_p": column("log_z", "z")}
+        if log_z is not None:
+            cells["log_p"] = fill("z.log_z - :total", total=log_z)
+            share = "CASE WHEN :v IS NULL THEN 0e0 ELSE EXP(LEAST(:v - z.log_z, 0)) END"
         for variable, states in targets.items():
             alias, pivot = f"b{variable}", _pivot(self.run.layout, variable, states)
             joins.append(self._by_row(beliefs[variable], alias, pivot))
-            template = "CASE WHEN :v IS NULL THEN 0e0 ELSE EXP(LEAST(:v - z.log_z, 0)) END"
-            cells |= {name: fill(template, v=column(name, alias)) for name in pivot}
+            cells |= {name: fill(share, v=column(name, alias)) for name in pivot}
         return select(cells, self.rows, joins=joins)
 
     def completions(self, chosen: View, layout: Layout, completed: Sequence[int]) -> Expr:

@@ -30,7 +30,7 @@ def pose(batch: Batch, task: Task, prices: RowPrices) -> tuple[Problem, dict[Lea
     ):
         raise Overgrown
     if stored := [leaf for leaf in network.leaves if leaf.in_place or leaf.is_filter]:
-        if not batch.live or not prices.most_gates:
+        if not (batch.live and batch.is_normalized and prices.most_gates):
             raise Overgrown
         at_hand = [leaf for leaf in network.leaves if not (leaf.in_place or leaf.is_filter)]
         network.leaves = at_hand + as_constants(stored, network, batch.binding)
@@ -43,7 +43,7 @@ def pose(batch: Batch, task: Task, prices: RowPrices) -> tuple[Problem, dict[Lea
         order = order_of(root, network, elimination.inner)
     else:
         order, root = ordered(batch.binding.model, elimination, task, batch.order)
-    return Problem(batch.binding, batch.evidence, elimination, Weights(), order, root), observed
+    return Problem(batch.binding, batch.evidence, elimination, batch.arithmetic, order, root), observed
 
 
 def _give_up(_: Relation) -> None:
@@ -58,7 +58,9 @@ class RowCircuit:
     """One circuit for the posteriors of `targets`, the row's probability and its best completion."""
 
     def __init__(self, batch: Batch, targets: Sequence[int], completed: Sequence[int], prices: RowPrices):
-        self.circuit = circuit = Circuit(Weights())
+        if not batch.arithmetic.plain.adds_within_rows():
+            raise Overgrown
+        self.circuit = circuit = Circuit(batch.arithmetic)
         self.problem, observed = pose(batch, batch.summing(targets, targets[:1]), prices)
         network, root = self.problem.network, self.problem.root
         sums = Sums(circuit, network, observed, prices)
@@ -67,15 +69,15 @@ class RowCircuit:
         for variable, belief in beliefs.items():
             cells, total = sums.of(belief), sums.total(belief)
             for code in range(network.domains[variable].size):
-                self.outputs[probability_column(variable, code)] = circuit.share(
-                    cells.get((code,), circuit.zero), total
-                )
+                part = cells.get((code,), circuit.zero)
+                found = circuit.share(part, total) if batch.is_normalized else part
+                self.outputs[probability_column(variable, code)] = found
 
-        alone = replace(batch, observed={}, order="auto")
-        whole, _ = pose(alone, alone.summing(()), prices)
-        self.outputs["log_total"] = circuit.made_safe(
-            Sums(circuit, whole.network, {}, prices).total(whole.root)
-        )
+        if batch.is_normalized:
+            alone = replace(batch, observed={}, order="auto")
+            whole, _ = pose(alone, alone.summing(()), prices)
+            everything = Sums(circuit, whole.network, {}, prices).total(whole.root)
+            self.outputs["log_total"] = circuit.made_safe(everything)
 
         self.digits: dict[int, tuple[int, int]] = {}
         if completed:
@@ -96,7 +98,7 @@ class RowCircuit:
         network, stack.tables = self.problem.network, self.circuit.tables
         rows = stack.evaluate(self.outputs, stack.add(coded, "codes"), carried, network)
         cells = columns([*carried, *(name for name in self.outputs if name.startswith("p"))], "t")
-        cells["log_p"] = fill("t.log_z - t.log_total")
+        cells["log_p"] = fill("t.log_z - t.log_total" if "log_total" in self.outputs else "t.log_z")
         for variable, (word, place) in self.digits.items():
             code = fill(
                 "(CAST(:word AS BIGINT) // :place) % :size",

@@ -194,7 +194,7 @@ def _own_options(parser: ArgumentParser, names: Sequence[str]) -> None:
     if "sample" in names:
         add("-n", type=int, default=10, help="how many draws (default: 10)")
         add("--seed", type=int, help="makes the draws repeat")
-    if not {"eliminate", "marginals", "calibrate"}.isdisjoint(names):
+    if not {"eliminate", "marginals", "calibrate", "score"}.isdisjoint(names):
         built_in = (
             "sum_product (the default of eliminate), probability, max_product, max, map, min_sum, cost, "
             "max_sum, count, boolean or consistency"

@@ -67,7 +67,11 @@ def positional(command: str, model: Model, words: list[str], arguments: Namespac
 
 def keywords(command: str, arguments: Namespace) -> dict[str, Any]:
     if command == "score":
-        return {"columns": columns(arguments), "complete": arguments.complete}
+        return {
+            "columns": columns(arguments),
+            "complete": arguments.complete,
+            "semiring": _semiring(arguments),
+        }
     if command == "marginals" and (semiring := _semiring(arguments)):
         if arguments.command == "marginals" and arguments.format in ("picture", "uai"):
             raise InputError("a picture or a UAI file holds probabilities, so it takes no semiring")

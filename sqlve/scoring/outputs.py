@@ -34,6 +34,7 @@ class Outputs:
     kept: Mapping[str, str]
     targets: Mapping[int, Sequence[State]]
     completed: Sequence[int]
+    is_normalized: bool
 
     def shares(self, variable: int) -> list[str]:
         return [probability_column(variable, code) for code in range(len(self.targets[variable]))]
@@ -48,7 +49,7 @@ class Outputs:
         """Give each row its status, and a row that is not ok nothing else."""
         cells, topped = columns(self.answers, "t"), select({}, answers)
         topped.set(FENCED, True)
-        for variable, states in self.targets.items():
+        for variable, states in self.targets.items() if self.is_normalized else ():
             shares, top = columns(self.shares(variable), "t").values(), f"top{variable}"
             greatest = call("GREATEST", *shares, literal(0.0))
             topped.append("expressions", exp.alias_(greatest, top))
@@ -71,12 +72,15 @@ class Outputs:
     def names(self) -> dict[str, tuple[str, Name]]:
         """For each finished column, in order, the name that it should have and the one that it has."""
         wanted = dict(self.kept)
+        prefix, total = ("p", "log_p") if self.is_normalized else ("value", "value")
         for variable, states in self.targets.items():
             name = self.variables[variable]
-            wanted |= {own: f"p_{name}_{state_text(s)}" for own, s in zip(self.shares(variable), states)}
-            wanted[f"best{variable}"] = f"best_{name}"
+            for own, state in zip(self.shares(variable), states):
+                wanted[own] = f"{prefix}_{name}_{state_text(state)}"
+            if self.is_normalized:
+                wanted[f"best{variable}"] = f"best_{name}"
         wanted |= {completion_column(v): f"filled_{self.variables[v]}" for v in self.completed}
-        wanted |= {"log_p": "log_p", "status": "status"}
+        wanted |= {"log_p": total, "status": "status"}
         found: dict[str, tuple[str, Name]] = {}
         taken, asked = set[str](), set[str]()
         claimed = {name.casefold() for name in wanted.values()}

@@ -48,7 +48,7 @@ class RowSteps:
         order, root = ordered(batch.binding.model, elimination, task, batch.order)
         self.chunk = self._chunk_size(root, trial, count)
         self.leaves = self._leaves(self.chunk)
-        problem = Problem(batch.binding, batch.evidence, elimination, Weights(), order, root)
+        problem = Problem(batch.binding, batch.evidence, elimination, batch.arithmetic, order, root)
         replaced = dict(zip(tried.values(), self.leaves.values()))
         self.problem = problem.with_leaves(replaced, network.resized(self.row, self.chunk))
 
@@ -99,7 +99,7 @@ class RowSteps:
         return chunk
 
     def posteriors(
-        self, chunk: Chunk, root: Relation, targets: Mapping[int, Sequence[State]], total: Expr
+        self, chunk: Chunk, root: Relation, targets: Mapping[int, Sequence[State]], total: Expr | None
     ) -> Expr:
         """For each possible pattern, `log_p` and the targets' probabilities. The first target is kept."""
         network = self.problem.network
@@ -121,8 +121,10 @@ class RowSteps:
         return chunk.completions(chosen, layout, completed)
 
 
-def log_total(batch: Batch, script: Script | None) -> Expr:
-    """The logarithm of the weight of a row that observes nothing."""
+def log_total(batch: Batch, script: Script | None) -> Expr | None:
+    """The logarithm of the weight of a row that observes nothing, if the answers are divided by it."""
+    if not batch.is_normalized:
+        return None
     problem = pose(batch.binding, Task(Op.SUM, Weights(), needed=()), batch.evidence, "auto")
     run, root = script_run(problem, script) if script else (live_run(problem), problem.root)
     run.compute([root])

@@ -11,7 +11,7 @@ from sqlve.circuits.limits import most_columns, row_prices
 from sqlve.circuits.projections import Stack
 from sqlve.circuits.row_circuit import RowCircuit
 from sqlve.circuits.unroll import Overgrown
-from sqlve.compiler.algebra.semirings import Weights
+from sqlve.compiler.algebra.semirings import Arithmetic, Semiring, Weights
 from sqlve.compiler.export.script import Script
 from sqlve.compiler.sql.dialects import Dialect
 from sqlve.compiler.sql.syntax import Expr
@@ -62,6 +62,7 @@ def score(
     *,
     columns: Mapping[str, str | None] | None = None,
     complete: bool | Iterable[str] = False,
+    semiring: Semiring | None = None,
     evidence: Evidence | None = None,
     engine: Any = None,
     order: Order = "auto",
@@ -71,6 +72,7 @@ def score(
     NULL means unobserved. A column stands for the variable of its name, or as `columns` maps variables
     to columns; a target's own column is ignored. `complete` adds `filled_<variable>`, the row's most
     probable completion, for all variables or for those listed. `evidence` holds for every row.
+    With a `semiring`, each state and each row has the `value` that `eliminate` gives it.
 
     >>> score(rain, {"day": [1, 2, 3], "wet": ["yes", None, "damp"]}, ["rain"], keep=["day"])
     day  p_rain_yes  p_rain_no  best_rain     log_p  status
@@ -79,7 +81,8 @@ def score(
     3                                                unknown_state
     Scored 3 rows: 2 ok, 1 unknown_state. Observed wet.
     """
-    options = {"columns": columns, "complete": complete, "evidence": evidence, "order": order}
+    options: dict[str, Any] = {"columns": columns, "complete": complete, "semiring": semiring}
+    options |= {"evidence": evidence, "order": order}
     arguments = repeatable({"model": model, "source": source, "targets": targets, "keep": keep, **options})
     return attempt(engine, lambda call: Scoring(call, **arguments).run())
 
@@ -97,6 +100,19 @@ def _completed(model: Model, complete: Any) -> tuple[str, ...]:
     if not isinstance(complete, Iterable) and plain(complete) in (False, True):
         return tuple(model.variables) if complete else ()
     return model.names(complete)
+
+
+def _arithmetic(model: Model, semiring: object, completed: Sequence[str]) -> Arithmetic:
+    if semiring is None:
+        need_weights(model)
+        return Weights()
+    if not isinstance(semiring, Semiring):
+        raise InputError(
+            f"score takes a Semiring of your own, such as Semiring('MAX', 'a * b'), not {semiring!r}"
+        )
+    if completed:
+        raise InputError("a completion is the most probable assignment, so complete takes no semiring")
+    return semiring.arithmetic()
 
 
 def _kept(keep: Any) -> list[str]:
@@ -119,8 +135,8 @@ class Scoring:
         **options: Any,
     ) -> None:
         check_model(model)
-        need_weights(model)
         asked, completed = model.names(targets), _completed(model, options.get("complete", False))
+        self._arithmetic = _arithmetic(model, options.get("semiring"), completed)
         evidence = observations(model, options.get("evidence"))
         scratch, keep = call.scratch, _kept(keep)
         records = Records(source, scratch, [*model.variables, *mapped(options.get("columns")), *keep])
@@ -131,7 +147,8 @@ class Scoring:
         self.binding = call.bind(model)
         states = {model.index[name]: self._states(name) for name in asked}
         own = {f"keep{index}": name for index, name in enumerate(kept)}
-        self.outputs = Outputs(self.binding.names, own, states, model.positions(completed))
+        is_normalized = options.get("semiring") is None
+        self.outputs = Outputs(self.binding.names, own, states, model.positions(completed), is_normalized)
         self._shared = evidence, options.get("order", "auto")
 
     def _states(self, name: str) -> Sequence[State]:
@@ -147,7 +164,7 @@ class Scoring:
     def _batch(self, rows: int) -> Batch:
         index, labels = self.binding.index, self.records.labels
         observed = {index[name]: labels(found) for name, found in self.observed.items()}
-        return Batch(self.binding, observed, rows, *self._shared)
+        return Batch(self.binding, observed, rows, *self._shared, arithmetic=self._arithmetic)
 
     def _carried(self) -> dict[str, Expr]:
         return {own: self.records.cell(name) for own, name in self.outputs.kept.items()}
@@ -199,7 +216,8 @@ class Scoring:
         scratch, targets, completed = self.scratch, self.outputs.targets, self.outputs.completed
         rows = scratch.create(patterns.numbered(batch, coded, carried), "numbering the rows")
         each = patterns.profiled(batch, scratch.create(patterns.distinct(batch, rows), "merging equal rows"))
-        total = score_queries.constant(scratch.engine, row_steps.log_total(batch, None))
+        if (total := row_steps.log_total(batch, None)) is not None:
+            total = score_queries.constant(scratch.engine, total)
 
         def gathered(parts: Iterator[Expr]) -> Expr:
             table = scratch.create(next(parts), "scoring a chunk of rows")

@@ -22,6 +22,7 @@ from sqlve.scoring.score import score
 pytestmark = pytest.mark.engines("postgres", "spark")
 
 METHODS = ["look-ups", "lanes", "chunks", "merged", "few columns"]
+OWN = {"max_min": sqlve.Semiring("MAX", "LEAST(a, b)", 1000), "sum_product": sqlve.Semiring("SUM", "a * b")}
 
 
 def draw_rows(data, domains, observed):
@@ -108,6 +109,35 @@ def test_each_row_is_scored_as_if_alone(bench, way, data):
     assert [int(row["id"]) for row in scored] == list(range(len(rows)))
     for row, labels in zip(scored, rows):
         check_row(table, row, case, dict(zip(observed, labels)), targets, complete)
+
+
+@pytest.mark.live
+@for_all
+def test_rows_under_a_users_semiring(bench, way, data):
+    case = data.draw(cases(way, extreme=False))
+    name, domains = data.draw(st.sampled_from(list(OWN))), case.network.domains
+    targets = data.draw(subsets(domains, max_size=3))
+    observed = data.draw(subsets([name for name in domains if name not in targets]))
+    if data.draw(st.booleans()):
+        case = replace(case, sources=("arrow",) * len(case.sources), layout="default")
+    rows, model = draw_rows(data, domains, observed), build_model(case, bench)
+    source, columns = as_table(case, observed, rows)
+    options = {"evidence": case.evidence, "columns": columns, "engine": bench.tuned(case.layout)}
+    table = score(model, source, targets, ["id"], semiring=OWN[name], **options)
+    scored = table.to_rows()
+    if data.draw(st.booleans()):
+        plan = explain(model, "score", source, targets, ["id"], semiring=OWN[name], **options)
+        select = plan.to_sql(table.engine.dialect.name)
+        scored = [dict(zip(scored[0], row)) for row in fetched(table.engine, select)]
+    everything = oracle.solutions(case.network, case.evidence)
+    for row, labels in zip(sorted(scored, key=lambda row: row["id"]), rows, strict=True):
+        given = {variable: label for variable, label in zip(observed, labels) if label is not None}
+        found = [s for s in everything if s.key(list(given)) == tuple(given.values())]
+        _, *values, total, status = row.values()
+        assert status == ("ok" if found else "impossible")
+        expected = [value for v in targets for value in oracle.eliminate(found, [v], name).values()]
+        assert sorted(float(x) for x in values if x is not None) == [close(x) for x in sorted(expected)]
+        assert total == (close(oracle.eliminate(found, [], name)[()]) if found else None)
 
 
 def test_many_rows_equal_marginals(loopy, engine):

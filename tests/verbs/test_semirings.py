@@ -110,3 +110,14 @@ def test_the_command_line_takes_a_users_semiring(tmp_path, capsys, command):
     assert not main([command[0], str(path), *words, "--marginalize", "MIN", "--combine", "a * b"])
     shown = capsys.readouterr().out
     assert "MIN" in shown if command[0] == "explain" else "value" in shown and "3" in shown
+
+
+def test_the_command_line_scores_under_a_users_semiring(tmp_path, capsys):
+    (path := tmp_path / "pair.uai").write_text("MARKOV 2 2 2 1 2 0 1 4 2 3 0 5")
+    first, second = sqlve.read(path).variables
+    (rows := tmp_path / "rows.csv").write_text(f"{first}\n0\n1\n")
+    semiring = ["--marginalize", "MIN", "--combine", "a * b"]
+    assert not main(["score", str(path), str(rows), second, *semiring, "--format", "csv"])
+    header, *lines = capsys.readouterr().out.split()
+    assert header == f"value_{second}_0,value_{second}_1,value,status"
+    assert lines == ["2.0,3.0,2.0,ok", ",5.0,5.0,ok"]
