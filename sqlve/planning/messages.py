@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Network, unit
 from sqlve.planning.orders import heuristics
+from sqlve.planning.propagation import propagate
 from sqlve.planning.steps import Op, Relation, Scope
 from sqlve.planning.trees import contraction_tree
 
@@ -47,17 +48,24 @@ class Messages:
         """Replace what some clusters hold, and send again the messages that lead away from them."""
         held = [changes.get(node, relations) for node, relations in enumerate(self.held)]
         sent = dict(self.sent)
+        stale = [(node, other) for node in changes for other in self.separators[node]]
+        for source, target in stale:
+            if sent.pop((source, target), None):
+                stale += [(target, other) for other in self.separators[target] if other != source]
         changed = replace(self, held=held, sent=sent)
-        walk: list[tuple[int, int]] = [(0, -1)]
-        for node, parent in walk:
-            walk += [(child, node) for child in self.separators[node] if child != parent]
-        fresh: set[Edge] = set()
-        for source, target in [*reversed(walk[1:]), *((parent, node) for node, parent in walk[1:])]:
-            heard = [(other, source) for other in self.separators[source] if other != target]
-            if source in changes or (source, target) not in sent or not fresh.isdisjoint(heard):
-                fresh.add((source, target))
-                sent[source, target] = changed._message(source, heard, self.separators[source][target])
+        for source, near in enumerate(self.separators):
+            for target in near:
+                propagate((source, target), sent, self._heard, changed.along)
         return changed
+
+    def _heard(self, edge: Edge) -> list[Edge]:
+        source, target = edge
+        return [(other, source) for other in self.separators[source] if other != target]
+
+    def along(self, edge: Edge) -> Message:
+        """A new message, from what its sender holds and has heard."""
+        source, target = edge
+        return self._message(source, self._heard(edge), self.separators[source][target])
 
     def relations(self) -> list[Relation]:
         return [message.relation for message in self.sent.values() if message.relation]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from sqlve.planning.network import Network, unit
+from sqlve.planning.propagation import propagate
 from sqlve.planning.steps import Op, Pick, Relation, Scope, Step, postorder, steps_of
 from sqlve.planning.trees import join_all
 
@@ -24,17 +25,13 @@ class Downward:
 
     def to(self, node: Relation) -> Relation | None:
         """The message to a node, on part of its scope. None stands for one."""
-        path = [node]
-        while path[-1] not in self.messages:
-            path.append(self.parent[path[-1]])
-        for child in reversed(path[:-1]):
-            step = self.parent[child]
-            above = self.messages[step]
-            inputs = [relation for relation in step.inputs if relation is not child]
-            self.messages[child] = self._message(child, inputs if above is None else [above, *inputs], step)
-        return self.messages[node]
+        return propagate(node, self.messages, lambda child: [self.parent[child]], self._message)
 
-    def _message(self, child: Relation, inputs: list[Relation], upward: Step) -> Relation | None:
+    def _message(self, child: Relation) -> Relation | None:
+        upward = self.parent[child]
+        inputs = [relation for relation in upward.inputs if relation is not child]
+        if (above := self.messages[upward]) is not None:
+            inputs.insert(0, above)
         if not inputs:
             return None
         if len(inputs) == 1 and inputs[0].scope <= child.scope and not inputs[0].is_filter:

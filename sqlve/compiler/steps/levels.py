@@ -145,16 +145,8 @@ class Pool:
         The recursion ends early at an empty level, but then the whole model is zero.
         """
         like = levels[0][0]
-
-        def level(pool: "Pool", steps: Expr, batch: Expr) -> exp.Select:
-            return (
-                pool._picks(steps, batch, like.op)
-                if isinstance(like, Pick)
-                else pool._batch(steps, batch, like.op, few)
-            )
-
         if len(levels) == 1:
-            return level(self, steps, literal(first))
+            return self.level(steps, literal(first), like, few)
         names = ["f", *(f"k{word}" for word in self.words), *self.numbers.columns]
         ours = select(
             {},
@@ -162,6 +154,7 @@ class Pool:
             where=[fill("batch BETWEEN :first AND :last", first=first, last=first + len(levels) - 1)],
         )
         following = fill("(SELECT MAX(batch) + 1 FROM made)")
+        made = Pool(table("recurring", "made"), self.layout, self.numbers)
         return fill(
             """
             WITH RECURSIVE ours AS MATERIALIZED (:ours), made AS (
@@ -177,10 +170,14 @@ class Pool:
             first=first,
             cells=self.cells,
             following=following,
-            level=level(
-                Pool(table("recurring", "made"), self.layout, self.numbers), table("ours"), following
-            ),
+            level=made.level(table("ours"), following, like, few),
         )
+
+    def level(self, steps: Expr, batch: Expr, like: Step, few: bool) -> exp.Select:
+        """The rows that one batch makes. All its steps are of the kind of `like`."""
+        if isinstance(like, Pick):
+            return self._picks(steps, batch, like.op)
+        return self._batch(steps, batch, like.op, few)
 
     def extensions(self, steps: Expr) -> exp.Select:
         """The joins of the first batch of `steps`, with nothing marginalized."""
