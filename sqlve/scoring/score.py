@@ -10,6 +10,7 @@ from sqlve.circuits.batch import Batch
 from sqlve.circuits.limits import most_columns, row_prices
 from sqlve.circuits.projections import Stack
 from sqlve.circuits.row_circuit import RowCircuit
+from sqlve.circuits.score_outputs import STATUSES, Outputs
 from sqlve.circuits.unroll import Overgrown
 from sqlve.compiler.algebra.semirings import Arithmetic, Semiring, Weights
 from sqlve.compiler.export.script import Script
@@ -27,7 +28,6 @@ from sqlve.results.text import shown
 from sqlve.runtime.calls import Attempt, attempt
 from sqlve.runtime.problem import Order, Problem, Task
 from sqlve.scoring import row_steps
-from sqlve.scoring.outputs import STATUSES, Outputs
 from sqlve.scoring.row_steps import RowSteps
 from sqlve.sources.records import Records, mapped, rereadable
 
