@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sqlve.errors import InputError, listing
-from sqlve.model import sources
+from sqlve.model import noisy, sources
 from sqlve.model.arguments import as_choice, as_names, as_text, by_variable
 from sqlve.model.faults import EXAMPLES, Fault
 from sqlve.model.labels import State, plain
 from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows, every_key, filled, group
 from sqlve.model.sources import Stored
+from sqlve.model.structure import Choice, Structure
 from sqlve.model.variable import declared_states
 
 Scope: TypeAlias = Sequence[str] | Mapping[str, str]
@@ -30,6 +31,10 @@ class Kind(Enum):
     ALLOWED = "allowed"
     FORBIDDEN = "forbidden"
     WHERE = "where"
+    NOISY_OR = "noisy_or"
+    NOISY_MAX = "noisy_max"
+    DECISION = "decision"
+    UTILITIES = "utilities"
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -40,7 +45,7 @@ class Factor:
     """
 
     kind: Kind
-    source: Rows | Stored | Predicate
+    source: Rows | Stored | Predicate | Structure
     scope: tuple[str, ...]
     columns: tuple[str, ...] = ()
     value: str | Number | None = None
@@ -132,6 +137,72 @@ class Factor:
         return factor
 
     @classmethod
+    def noisy_or(
+        cls,
+        child: str,
+        causes: Mapping[str, float],
+        leak: float = 0,
+        states: Sequence[State] = (False, True),
+        *,
+        name: str | None = None,
+    ) -> "Factor":
+        """Each present cause makes the child present with its own chance. `states` are absent and present.
+
+        >>> Factor.noisy_or("fever", {"flu": 0.8, "cold": 0.3}, leak=0.01)
+        <Factor P(fever | flu, cold)>
+        """
+        return cls._node(Kind.NOISY_OR, noisy.noisy_or(child, causes, leak, states), causes, child, name)
+
+    @classmethod
+    def noisy_max(
+        cls,
+        child: str,
+        states: Sequence[State],
+        causes: Mapping[str, Mapping[State, Any]],
+        leak: Any = None,
+        *,
+        name: str | None = None,
+    ) -> "Factor":
+        """The child is the greatest of its causes' effects, among `states` that ascend.
+
+        `causes[parent][state]` is its distribution under that cause alone. Other states have no effect.
+
+        >>> Factor.noisy_max("fever", ["none", "mild", "high"], {"flu": {"yes": [0.1, 0.3, 0.6]}})
+        <Factor P(fever | flu)>
+        """
+        return cls._node(Kind.NOISY_MAX, noisy.noisy_max(child, states, causes, leak), causes, child, name)
+
+    @classmethod
+    def decision(cls, name: str, states: Sequence[State], knowing: Sequence[str] = ()) -> "Factor":
+        """A choice, made knowing some variables and all that earlier decisions knew and chose.
+
+        >>> Factor.decision("umbrella", ["take", "leave"], knowing=["forecast"])
+        <Factor decision(umbrella | forecast)>
+        """
+        known = as_names(knowing, "knowing")
+        return cls._node(Kind.DECISION, Choice(declared_states(name, states), len(known)), known, name)
+
+    @classmethod
+    def utilities(
+        cls,
+        source: Any,
+        scope: Scope,
+        value: str | float = "utility",
+        *,
+        duplicates: Literal["refuse", "sum"] = "refuse",
+        name: str | None = None,
+    ) -> "Factor":
+        """A table whose rows add to the utility that `decide` maximizes. An absent row adds nothing.
+
+        >>> Factor.utilities({"umbrella": ["take"], "utility": [-5]}, ["umbrella"])
+        <Factor utilities(umbrella)>
+        """
+        value = value if isinstance(value, str) else float(finite_number(value, _VALUE))
+        return cls._table(
+            Kind.UTILITIES, source, scope, value=value, default=0.0, duplicates=duplicates, name=name
+        )
+
+    @classmethod
     def from_array(
         cls,
         states: Mapping[str, Sequence[State]],
@@ -165,7 +236,7 @@ class Factor:
     @classmethod
     def from_rows(cls, kind: Kind, scope: Sequence[str], rows: Rows, **options: Any) -> "Factor":
         """A factor on rows that are coded already, as a reader of model files has them."""
-        if kind is Kind.WEIGHTS:
+        if kind in (Kind.WEIGHTS, Kind.UTILITIES):
             options.setdefault("default", 0.0)
         factor = cls(kind, rows, tuple(scope), **options)
         _check_arguments(factor)
@@ -193,6 +264,16 @@ class Factor:
         return self.value if isinstance(self.value, str) else None
 
     @property
+    def bad_value(self) -> Fault:
+        return {Kind.COSTS: Fault.BAD_COST, Kind.UTILITIES: Fault.BAD_UTILITY}.get(
+            self.kind, Fault.BAD_WEIGHT
+        )
+
+    @property
+    def has_weights(self) -> bool:
+        return self.kind in (Kind.WEIGHTS, Kind.NOISY_OR, Kind.NOISY_MAX)
+
+    @property
     def lists_states(self) -> bool:
         """Whether an absent row is ruled out, so that the table tells which states there are."""
         if self.kind is Kind.WEIGHTS:
@@ -212,10 +293,20 @@ class Factor:
         origin = f" from {self.source}" if isinstance(self.source, Stored) else ""
         if self.child is None:
             return f"{self.kind.value}({listing(self.scope)}){origin}"
-        return f"P({self.child}{' | ' if self.parents else ''}{listing(self.parents)}){origin}"
+        head = "decision" if self.kind is Kind.DECISION else "P"
+        return f"{head}({self.child}{' | ' if self.parents else ''}{listing(self.parents)}){origin}"
 
     def __repr__(self) -> str:
         return f"<Factor {self}>"
+
+    @classmethod
+    def _node(
+        cls, kind: Kind, source: Structure, parents: Any, child: str, name: str | None = None
+    ) -> "Factor":
+        named = parents.keys() if hasattr(parents, "keys") else parents
+        factor = cls(kind, source, (*named, child), child=child, name=name)
+        _check_arguments(factor)
+        return factor
 
     @classmethod
     def _table(cls, kind: Kind, source: Any, scope: Scope, **options: Any) -> "Factor":
@@ -246,10 +337,9 @@ class Factor:
             return
         lowest = 0.0 if self.kind is Kind.WEIGHTS else np.finfo(float).min
         if not (values.min() >= lowest and values.max() < math.inf):
-            fault = Fault.BAD_WEIGHT if self.kind is Kind.WEIGHTS else Fault.BAD_COST
             bad = np.flatnonzero(~((values >= lowest) & (values < math.inf)))[:EXAMPLES]
             examples = ((*rows.key(row), float(values[row])) for row in bad)
-            raise fault.error(self, [*self.scope, self.value_column or "value"], examples)
+            raise self.bad_value.error(self, [*self.scope, self.value_column or "value"], examples)
 
     def _holding(self, rows: Rows) -> "Factor":
         """This factor on checked rows, each key once."""

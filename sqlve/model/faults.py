@@ -13,6 +13,7 @@ class Fault(Enum):
     NULL_KEY = "has NULL in a key column; drop or fill those rows"
     BAD_WEIGHT = "has a weight that is NULL, NaN, infinite or negative"
     BAD_COST = "has a cost that is NULL, NaN or infinite; leave a row out to forbid it"
+    BAD_UTILITY = "has a utility that is NULL, NaN or infinite"
     DUPLICATE = 'lists a key twice; pass duplicates="sum" if such rows add up'
     OUTSIDE = "has a state outside the declared domain"
     INEXACT = (

@@ -13,6 +13,7 @@ from sqlve.model.labels import State, plain, positions, type_class, united
 from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows
 from sqlve.model.sources import Stored
+from sqlve.model.structure import Structure
 from sqlve.model.variable import Variable, declared_states, mixed_type_classes, no_such_state
 
 
@@ -49,20 +50,25 @@ class Model:
     ) -> None:
         factors = _checked_factors(factors)
         kinds = {factor.kind for factor in factors}
-        if Kind.WEIGHTS in kinds and (Kind.COSTS in kinds or upper_bound is not None):
+        has_costs = Kind.COSTS in kinds or upper_bound is not None
+        if has_costs and any(factor.has_weights for factor in factors):
             raise InputError("a model has weights or costs, not both; turn weights into costs with -log")
         _check_acyclic(factors)
         domains = {} if domains is None else by_variable(domains, "domains")
         declared = {name: declared_states(name, states) for name, states in domains.items()}
         variables, open_ = _variables(factors, declared)
-        _check_spelling(factors, {name: v.states or () for name, v in variables.items() if name not in open_})
+        closed = {name: v.states or () for name, v in variables.items() if name not in open_}
+        _check_spelling(factors, closed)
+        for factor in factors:
+            if isinstance(factor.source, Structure):
+                factor.source.check(factor, {name: closed.get(name) for name in factor.scope})
         vars(self).update(
             factors=factors,
             variables=MappingProxyType(variables),
             index=MappingProxyType({name: position for position, name in enumerate(variables)}),
             domains=MappingProxyType(declared),
             upper_bound=None if upper_bound is None else finite_number(upper_bound, "upper_bound"),
-            has_costs=Kind.COSTS in kinds or upper_bound is not None,
+            has_costs=has_costs,
             open=open_,
         )
         vars(self).update(over=None if over is None else self.names(over), aligned=self._align())
@@ -213,7 +219,10 @@ def _check_acyclic(factors: tuple[Factor, ...]) -> None:
     try:
         graph.prepare()
     except CycleError as error:
-        raise InputError(f"the conditional tables form a cycle: {' -> '.join(error.args[1])}") from None
+        cycle = error.args[1]
+        decides = any(factor.kind is Kind.DECISION and factor.child in cycle for factor in factors)
+        what = "decisions and what they know" if decides else "conditional tables"
+        raise InputError(f"the {what} form a cycle: {' -> '.join(cycle)}") from None
 
 
 def _check_spelling(factors: tuple[Factor, ...], states: Mapping[str, tuple[State, ...]]) -> None:
@@ -225,6 +234,12 @@ def _check_spelling(factors: tuple[Factor, ...], states: Mapping[str, tuple[Stat
                 str(state).casefold() for state in known if isinstance(state, str)
             ):
                 raise no_such_state(name, text, known)
+
+
+def _labels(factor: Factor, column: int) -> tuple[State, ...]:
+    if isinstance(factor.source, Structure):
+        return factor.source.listed(column)
+    return factor.source.labels[column] if isinstance(factor.source, Rows) else ()
 
 
 def _variables(
@@ -241,12 +256,12 @@ def _variables(
             lists = listed.setdefault(name, {})
             if isinstance(source, Stored) and lists_states and name not in declared:
                 open_.add(name)
-            elif isinstance(source, Rows) and (labels := source.labels[column]):
+            elif labels := _labels(factor, column):
                 kind = type_class(labels[0])
                 known, place = classes.setdefault(name, (kind, factor))
                 if kind != known:
                     raise mixed_type_classes(name, {known: str(place), kind: str(factor)})
-                if lists_states:
+                if lists_states or isinstance(source, Structure):
                     lists[id(labels)] = labels
 
     unions: dict[tuple[int, ...], tuple[State, ...]] = {}

@@ -16,6 +16,7 @@ from sqlve.model import Factor, Kind, Model, Rows, State
 from sqlve.model.evidence import Observation, Spelled
 from sqlve.model.labels import plain, type_class
 from sqlve.model.predicate import Predicate
+from sqlve.model.structure import Structure
 from sqlve.model.variable import no_such_state
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf
@@ -37,7 +38,7 @@ class Binding:
         unchecked = [
             factor
             for factor, rows in zip(model.factors, model.aligned)
-            if rows is None and not isinstance(factor.source, Predicate)
+            if rows is None and not isinstance(factor.source, Predicate | Structure)
         ]
         self.types, profiles = conform(model, {factor: self.catalog.source(factor) for factor in unchecked})
         self.domains = self._domains(unchecked, profiles)
@@ -90,7 +91,9 @@ class Binding:
             factor = self.model.factors[position]
             if isinstance(factor.source, Predicate):
                 network.leaves += self._predicates.leaves(factor, factor.source, network)
-            else:
+            elif isinstance(factor.source, Structure):
+                raise InputError(f"no question can be asked of {factor} yet")
+            elif factor.kind is not Kind.UTILITIES:
                 network.leaves.append(self._leaf(factor, self.model.aligned[position]))
         return network
 

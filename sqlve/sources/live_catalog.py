@@ -108,7 +108,7 @@ class LiveCatalog(Catalog):
         source = Source(factor, 0, keys=keys, labels=tuple(labels), scanned=table.scanned)
         if isinstance(factor.value, Number) and not in_memory:
             source.value, source.decimals = constant_value(factor.value)
-        elif factor.kind in (Kind.WEIGHTS, Kind.COSTS):
+        elif factor.kind in (Kind.WEIGHTS, Kind.COSTS, Kind.UTILITIES):
             source.value, source.decimals = self._number(
                 factor, "v" if in_memory else factor.value_column or ""
             )

@@ -46,10 +46,12 @@ def on_copy(kind: Kind, copy: Any, scope: Sequence[str], default: Any, **options
     columns = {name: f"c{index}" for index, name in enumerate(scope)}
     if kind is Kind.WEIGHTS:
         return Factor.weights(copy, columns, "value", default=default, **options)
+    duplicates, name = options["duplicates"], options["name"]
+    if kind is Kind.UTILITIES:
+        return Factor.utilities(copy, columns, "value", duplicates=duplicates, name=name)
     if kind is Kind.COSTS:
-        duplicates, name = options["duplicates"], options["name"]
         return Factor.costs(copy, columns, "value", default, duplicates=duplicates, name=name)
-    return (Factor.allowed if kind is Kind.ALLOWED else Factor.forbidden)(copy, columns, name=options["name"])
+    return (Factor.allowed if kind is Kind.ALLOWED else Factor.forbidden)(copy, columns, name=name)
 
 
 def in_memory(model: Model, target: Any) -> Model:

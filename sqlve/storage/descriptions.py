@@ -17,12 +17,13 @@ from sqlve.model.sources import stored
 _NUMBER = (int, Decimal)
 _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("kind", "source", "sql", "where", "name", "child", "duplicates", "unseen"), (str,)),
-    **dict.fromkeys(("factors", "over"), (list,)),
-    **dict.fromkeys(("domains", "parents"), (dict,)),
+    **dict.fromkeys(("factors", "over", "states", "knowing"), (list,)),
+    **dict.fromkeys(("domains", "parents", "causes"), (dict,)),
     "scope": (list, dict, str),
     "value": (str, *_NUMBER),
     "default": (*_NUMBER, str),
     "upper_bound": _NUMBER,
+    "leak": (*_NUMBER, list, dict),
 }
 _WORDS = {str: "text in quotes", list: "a list", dict: "a table", int: "a number"}
 _OPTIONS = {
@@ -30,6 +31,12 @@ _OPTIONS = {
     "costs": ("value", "default", "duplicates"),
     "allowed": (),
     "forbidden": (),
+    "utilities": ("value", "duplicates"),
+}
+_ARGUMENTS = {  # of the kinds that have no table: those that are needed, and the others
+    "noisy_or": (("child", "causes"), ("leak", "states", "name")),
+    "noisy_max": (("child", "states", "causes"), ("leak", "name")),
+    "decision": (("name", "states"), ("knowing",)),
 }
 
 
@@ -93,8 +100,12 @@ def _domains(found: Mapping[str, Any]) -> dict[str, Any]:
     for name, states in domains.items():
         if not isinstance(states, list):
             raise InputError(f"domains.{name} must be a list of states")
-        domains[name] = [float(state) if isinstance(state, Decimal) else state for state in states]
+        domains[name] = _states(states)
     return domains
+
+
+def _states(listed: list[Any]) -> list[Any]:
+    return [float(state) if isinstance(state, Decimal) else state for state in listed]
 
 
 def _factor(entry: Any, folder: Path) -> Factor:
@@ -104,8 +115,10 @@ def _factor(entry: Any, folder: Path) -> Factor:
         _check_keys(entry, ("where", "name"), "a predicate")
         return Factor.where(entry["where"], name=entry.get("name"))
     kind = str(entry.get("kind", "weights"))
+    if kind in _ARGUMENTS:
+        return _from_arguments(kind, entry)
     if kind not in _OPTIONS:
-        raise InputError(f"kind must be one of {listing(_OPTIONS)}, not {kind!r}")
+        raise InputError(f"kind must be one of {', '.join([*_OPTIONS, *_ARGUMENTS])}, not {kind!r}")
     options = (*_OPTIONS[kind], "name")
     _check_keys(entry, ("kind", "source", "sql", "scope", *options), f"a factor of the kind {kind}")
     if ("source" in entry) == ("sql" in entry) or "scope" not in entry:
@@ -117,6 +130,18 @@ def _factor(entry: Any, folder: Path) -> Factor:
     factor: Factor = getattr(Factor, kind)(
         source, scope, **{key: entry[key] for key in options if key in entry}
     )
+    return factor
+
+
+def _from_arguments(kind: str, entry: dict[str, Any]) -> Factor:
+    needed, others = _ARGUMENTS[kind]
+    _check_keys(entry, ("kind", *needed, *others), f"a factor of the kind {kind}")
+    if missing := [key for key in needed if key not in entry]:
+        raise InputError(f"a factor of the kind {kind} needs {listing(missing)}")
+    arguments = {key: value for key, value in entry.items() if key != "kind"}
+    if "states" in arguments:
+        arguments["states"] = _states(arguments["states"])
+    factor: Factor = getattr(Factor, kind)(**arguments)
     return factor
 
 

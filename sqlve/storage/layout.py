@@ -6,10 +6,10 @@ from math import isinf
 import pyarrow as pa
 
 from sqlve.model import State
-from sqlve.model.labels import double_text, parse_state, state_text
+from sqlve.model.labels import INSTANT, double_text, parse_state, state_text, type_class
 from sqlve.model.rows import Number
 
-VERSION = 1
+VERSION = 2  # it adds `arguments` to version 1, and more kinds of factor
 OPTIONS = ("child", "duplicates", "unseen", "name")  # of a factor, which are saved as they are
 
 _TEXT, _ID = pa.large_string(), pa.int32()
@@ -25,6 +25,7 @@ TABLES = {
         "predicate": _TEXT,
         "absent": _TEXT,
         **dict.fromkeys(OPTIONS, _TEXT),
+        "arguments": _TEXT,
     },
     "sources": {"source": _ID, "lists": pa.list_(_ID), "value_type": _TEXT, "table_name": _TEXT},
     "cells": {
@@ -48,6 +49,10 @@ def spell(value: State) -> str:
     if isinstance(value, float):
         return repr(value) if isinf(value) else double_text(value)
     return f"{value:f}" if isinstance(value, Decimal) else state_text(value)
+
+
+def type_name(state: State) -> str:
+    return type_class(state).replace(INSTANT, "timestamp")
 
 
 def number(text: str) -> Number:

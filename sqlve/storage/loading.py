@@ -14,6 +14,7 @@ from sqlve.compiler.tables.factor_tables import scan
 from sqlve.engines import Engine, connect, engine_for
 from sqlve.errors import EngineError, InputError
 from sqlve.model import Factor, Kind, Model, Rows, State, Stored
+from sqlve.storage.arguments import from_json
 from sqlve.storage.copies import count_rows, on_copy
 from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, label, number
 
@@ -64,9 +65,9 @@ def load(path: Path, target: Any) -> Model:
                 f"cannot read a saved model from it ({reason}). For factors in a database of your own, "
                 "describe them in a model.toml, and give the database as the engine"
             ) from None
-        if version != VERSION:
+        if version not in range(1, VERSION + 1):
             raise InputError(
-                f"it has format version {version}, and this sqlve reads {VERSION}; upgrade sqlve"
+                f"it has format version {version}, and this sqlve reads up to {VERSION}; upgrade sqlve"
             )
         try:
             return _model(file, facts)
@@ -104,6 +105,10 @@ def _factors(file: _File, sources: dict[int, Any]) -> Iterator[Factor]:
     for row in file.rows("factors", "factor"):
         if Kind(row["kind"]) is Kind.WHERE:
             yield Factor.where(row["predicate"], name=row["name"])
+            continue
+        if row.get("arguments") is not None:
+            named = {} if row["name"] is None else {"name": row["name"]}
+            yield getattr(Factor, Kind(row["kind"]).value)(**from_json(row["arguments"]) | named)
             continue
         child = None if row["child"] is None else row["scope"].index(row["child"])
         key = child, *(row[name] for name in ("source", "kind", "absent", "duplicates", "unseen", "name"))

@@ -15,10 +15,11 @@ from sqlve.engines import connect
 from sqlve.errors import InputError
 from sqlve.formats.files import replacing
 from sqlve.model import Factor, Model, Rows, State, Stored
-from sqlve.model.labels import INSTANT, type_class
 from sqlve.model.predicate import Predicate
+from sqlve.model.structure import Structure
+from sqlve.storage.arguments import to_json
 from sqlve.storage.copies import identity, stored_rows
-from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, spell
+from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, spell, type_name
 from sqlve.storage.loading import holds_only_a_model
 
 
@@ -78,9 +79,7 @@ class _Contents:
 
     def _list(self, states: tuple[State, ...]) -> int:
         if id(states) not in self._seen:
-            spelled = tuple(
-                (spell(state), type_class(state).replace(INSTANT, "timestamp")) for state in states
-            )
+            spelled = tuple((spell(state), type_name(state)) for state in states)
             if spelled not in self._lists:
                 number = self._lists[spelled] = len(self._lists)
                 self.rows["labels"] += [(number, position, *pair) for position, pair in enumerate(spelled)]
@@ -89,10 +88,12 @@ class _Contents:
 
     def _factor(self, number: int, factor: Factor) -> tuple[Any, ...]:
         predicate = str(factor.source) if isinstance(factor.source, Predicate) else None
-        source = None if predicate is not None else self._source(factor)
+        source = self._source(factor) if isinstance(factor.source, Rows | Stored) else None
+        given = factor.source.arguments(factor.scope) if isinstance(factor.source, Structure) else None
         absent = BY_PARENTS if isinstance(factor.default, str) else _spelled(factor.default)
         options = [getattr(factor, name) for name in OPTIONS]
-        return number, factor.kind.value, factor.scope, source, predicate, absent, *options
+        arguments = None if given is None else to_json(given)
+        return number, factor.kind.value, factor.scope, source, predicate, absent, *options, arguments
 
     def _source(self, factor: Factor) -> int:
         rows = factor.source

@@ -139,7 +139,7 @@ def test_a_failed_write_keeps_the_old_file(weather, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ("UPDATE model SET format_version = 2", "version 2"),
+        ("UPDATE model SET format_version = 3", "version 3"),
         ("DROP TABLE model", "model.toml"),
         ("DROP TABLE cells", "damaged"),
         ("UPDATE cells SET states = [7] WHERE source = 0", "damaged"),

@@ -139,9 +139,7 @@ class Source(Bound):
             ]
             conditions.append((Fault.NULL_KEY, any_of(missing)))
         if self.value is not None:
-            conditions.append(
-                (Fault.BAD_COST if self.factor.kind is Kind.COSTS else Fault.BAD_WEIGHT, self._bad_value())
-            )
+            conditions.append((self.factor.bad_value, self._bad_value()))
         for fault, condition in conditions:
             yield Check(fault, shown, select(columns(outputs), self.read(raw), where=[condition])), condition
 
