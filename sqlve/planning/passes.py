@@ -14,11 +14,12 @@ class Downward:
     """The message to each node of a tree from all that is not under it, made when it is asked for.
 
     A message is the parent's message times the node's siblings, so nothing is divided, and since
-    steps have few inputs a bucket of many costs no more than their number.
+    steps have few inputs a bucket of many costs no more than their number. Messages also keep
+    the `carried` variables of the root, so that any belief can be joint with those.
     """
 
-    def __init__(self, root: Relation, network: Network, op: Op) -> None:
-        self.root, self.network, self.op = root, network, op
+    def __init__(self, root: Relation, network: Network, op: Op, carried: Scope = frozenset()) -> None:
+        self.root, self.network, self.op, self.carried = root, network, op, carried
         self.nodes = postorder([root])
         self.parent = {relation: step for step in steps_of(self.nodes) for relation in step.inputs}
         self.messages: dict[Relation, Relation | None] = {root: None}
@@ -34,17 +35,19 @@ class Downward:
             inputs.insert(0, above)
         if not inputs:
             return None
-        if len(inputs) == 1 and inputs[0].scope <= child.scope and not inputs[0].is_filter:
+        scope = child.scope | self.carried if self.carried else child.scope
+        if len(inputs) == 1 and inputs[0].scope <= scope and not inputs[0].is_filter:
             return inputs[0]
-        step = self._project(inputs, child.scope)
-        if step.work > 4 * upward.work + 1000 or upward.swept or upward.work > ONLY_IF_SPARSE:
+        step = self._project(inputs, scope)
+        usual = upward.work * self.network.cells(self.carried - upward.cluster)
+        if step.work > 4 * usual + 1000 or upward.swept or upward.work > ONLY_IF_SPARSE:
             # Outside the child's rows the message is not needed, and it could be exponentially larger.
             tables = [relation for relation in inputs if not relation.is_filter]
             if not tables:
-                return self._project([self.network.step(Op.RESTRICT, (unit(), child)), *inputs], child.scope)
+                return self._project([self.network.step(Op.RESTRICT, (unit(), child)), *inputs], scope)
             nearest = min(tables, key=lambda other: self.network.joined(child.scope, child.rows, other))
             within = self.network.step(Op.RESTRICT, (nearest, child))
-            step = self._project([within, *(other for other in inputs if other is not nearest)], child.scope)
+            step = self._project([within, *(other for other in inputs if other is not nearest)], scope)
         return step
 
     def _project(self, inputs: list[Relation], scope: Scope) -> Step:
@@ -58,6 +61,23 @@ class Downward:
         """The whole model, marginalized to part of a node's scope."""
         message = self.to(node)
         return self._project([node] if message is None else [node, message], scope)
+
+    def joints(self, scopes: Iterable[Scope]) -> list[Step]:
+        """The belief on each scope and the carried variables. Some node must have the rest of the scope."""
+        holders: dict[int, list[Relation]] = {}
+        for node in sorted(self.nodes, key=lambda node: (node.is_filter, node.rows)):
+            for variable in node.scope:
+                holders.setdefault(variable, []).append(node)
+
+        def joint(own: Scope) -> Step:
+            home = next(node for node in holders[min(own)] if own <= node.scope) if own else self.root
+            if not home.is_filter:
+                return self.belief(home, own | self.carried)
+            step = self.parent[home]
+            above = self.to(step)
+            return self._project([*step.inputs, *([above] if above else [])], own | self.carried)
+
+        return [joint(scope - self.carried) for scope in scopes]
 
     def marginals(self, variables: Iterable[int]) -> dict[int, Relation]:
         """The belief on each variable, taken from the smallest relation that has it."""

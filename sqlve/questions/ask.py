@@ -53,7 +53,7 @@ def solve(
         return _run(question, problems, stepwise)
     except Empty:
         pass
-    raise explain_impossible(problems[0].binding, problems[-1].evidence, question.given)
+    raise explain_impossible(problems[0].binding, problems[question.required].evidence, question.given)
 
 
 def _run(question: Question, problems: Sequence[Problem], stepwise: bool) -> tuple[Any, list[Timing]]:

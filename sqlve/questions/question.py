@@ -22,6 +22,8 @@ __all__ = ["Question", "Solved", "TableQuestion", "column_names", "need_costs", 
 
 class Question(ABC):
     task: Task
+    required = -1
+    """The position of the problem that must have an assignment."""
 
     def __init__(self, model: Model) -> None:
         check_model(model)

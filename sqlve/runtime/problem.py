@@ -70,6 +70,8 @@ class Problem:
     """Whether the order is sqlve's own, and so may change."""
     on_trial: bool = False
     """Whether to give up after `TRIAL_ROWS`."""
+    carried: frozenset[int] = frozenset()
+    """The variables that a pass down the tree takes into every cluster."""
 
     def trial(self) -> "Problem | None":
         """Another plan that is worth a moment, if this one is slow and zeros might make the other quick."""
@@ -112,6 +114,8 @@ class Problem:
 
     def layout(self) -> Layout:
         clusters = [step.cluster for step in reversed(steps_of(postorder([self.root])))]
+        if self.carried:
+            clusters = [cluster | self.carried for cluster in clusters]
         clusters.insert(0, self.root.scope)
         word_bits, variables = self.elimination.tuning.word_bits, frozenset[int]().union(*clusters)
         if sum(self.network.domains[variable].size.bit_length() for variable in variables) <= word_bits:

@@ -7,9 +7,10 @@ from sqlve.compiler.algebra.semirings import Weights
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.steps import answers, readouts
 from sqlve.compiler.steps.answers import Reading
+from sqlve.compiler.steps.run import Run
 from sqlve.model import Model
 from sqlve.model.evidence import Evidence
-from sqlve.planning.steps import Op
+from sqlve.planning.steps import Op, Relation
 from sqlve.questions.ask import ask
 from sqlve.questions.question import Question, Solved, TableQuestion, need_weights, table_of
 from sqlve.results.table import Table
@@ -21,24 +22,28 @@ from sqlve.sources.binding import Binding
 class Query(TableQuestion):
     reading: Reading | None = Reading.PROBABILITY
 
-    def __init__(self, model: Model, variables: Iterable[str]) -> None:
+    def __init__(self, model: Model, variables: Iterable[str], *, given: Iterable[str] = ()) -> None:
         super().__init__(model)
         need_weights(model)
-        self.variables = model.names(variables)
+        asked, self._conditions = model.names(variables), model.names(given)
+        self.variables = (*(name for name in self._conditions if name not in asked), *asked)
         self.task = Task(Op.SUM, Weights(), keep=self.variables, needed=self.variables)
 
     def answer(self, problems: Sequence[Solved]) -> Expr:
         ((run, root),) = problems
         run.compute([root])
         run.require(root)
-        return answers.joint(run, root, self.columns(run), self.reading)
+        return self._joint(run, root)
+
+    def _joint(self, run: Run, root: Relation) -> Expr:
+        given = self.model.positions(self._conditions)
+        return answers.joint(run, root, self.columns(run), self.reading, given=given)
 
     def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Table:
         """The answer's size tells whether any assignment is left, which saves a statement."""
         ((_, root),) = problems
         run.compute([root])
-        joint = answers.joint(run, root, self.columns(run), self.reading)
-        if not len(table := table_of(run, joint, self.variables, self.reading)):
+        if not len(table := table_of(run, self._joint(run, root), self.variables, self.reading)):
             raise Empty
         return table
 
@@ -60,17 +65,20 @@ def query(
     variables: Iterable[str],
     evidence: Evidence | None = None,
     *,
+    given: Iterable[str] = (),
     engine: Any = None,
     order: Order = "auto",
 ) -> Table:
     """The joint posterior of some variables. Rows of probability zero are left out.
+
+    With `given` it is a conditional table, which sums to one for each combination of those variables.
 
     >>> query(rain, ["rain"], evidence={"wet": "yes"})
     rain  probability
     yes      0.692308
     no       0.307692
     """
-    return cast(Table, ask(Query(model, variables), evidence, engine, order))
+    return cast(Table, ask(Query(model, variables, given=given), evidence, engine, order))
 
 
 def log_partition(

@@ -1,6 +1,6 @@
 """The last SELECTs: from keys and stored values to labels and the numbers that were asked for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 
 from sqlglot import exp
@@ -34,6 +34,7 @@ class Reading(Enum):
 
     PROBABILITY = "probability"
     LOG_VALUE = "log_value"
+    EXPECTATION = "expectation"
     COST = "cost"
     COUNT = "count"
     VALUE = "value"
@@ -98,21 +99,30 @@ def joint(
     names: Mapping[int, str],
     reading: Reading | None,
     heading: str | None = None,
+    given: Sequence[int] = (),
 ) -> exp.Select:
-    """A column for each of the named variables, and one for the reading, under `heading` if given."""
+    """A column for each of the named variables, and one for the reading, under `heading` if there is one.
+
+    Probabilities sum to one for each combination of the `given` variables.
+    """
     layout, view = run.layout, run.rows(relation)
     check_range(run, view.query, reading, layout.value)
     keys = layout.keys(view.scope, [("t", view.scope)])
-    rows = select({**keys, **layout.value_of(run.numbers, "t")}, view.query)
+    groups = {f"given{variable}": layout.cell(variable, "t") for variable in given if variable in view.scope}
+    rows = select({**keys, **groups, **layout.value_of(run.numbers, "t")}, view.query)
     kind = run.integer_type(view) if reading is Reading.COUNT else ""
     outputs, joins = labelled(run, view, layout, names)
     if reading is not None:
         outputs[heading or reading.column] = _shown(column("v", "t"), reading)
-    order = [
-        key for variable in names if variable in view.scope for key in state_order([variable], layout, "t")
-    ]
-    read = read_out(rows, reading or Reading.VALUE, run.numbers, kind)
-    return select(outputs, read, joins=joins, order=order if run.size(relation) <= SORTED_ROWS else [])
+    read = read_out(rows, reading or Reading.VALUE, run.numbers, kind, list(groups))
+    return select(outputs, read, joins=joins, order=row_order(run, relation, names))
+
+
+def row_order(run: Run, relation: Relation, variables: Iterable[int]) -> list[Expr]:
+    """By the states of each variable in turn, unless the rows are too many."""
+    if run.size(relation) > SORTED_ROWS:
+        return []
+    return [key for v in variables if v in relation.scope for key in state_order([v], run.layout, "t")]
 
 
 def by_state(
