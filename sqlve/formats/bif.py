@@ -13,11 +13,10 @@ from sqlve.formats.dense import labelled_network, number_rows
 from sqlve.formats.faults import Malformed, OnLine, expected
 from sqlve.formats.network import Network, probabilities
 from sqlve.formats.numerals import integer, weights
-from sqlve.formats.scanner import Scanner, family, labels, one_name, quote
+from sqlve.formats.scanner import C_COMMENT, Scanner, family, labels, one_name, quote
 from sqlve.model import Model
 from sqlve.model.variable import no_such_state
 
-_COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
 # A property is free text: it may hold a URL, braces or a lone quote.
 _PROPERTY = re.compile(r'(?:[^;"]++|"[^"\n]*+"|")*+')
 
@@ -31,16 +30,11 @@ class _Entry(NamedTuple):
 
 
 def parse(text: str) -> Model:
-    scanner, network = Scanner(text, _COMMENT, "/"), Network()
+    scanner, network = Scanner(text, C_COMMENT, "/"), Network()
     blocks = []
-    while keyword := scanner.word():
-        line = scanner.line
-        if keyword not in ("network", "variable", "probability"):
-            raise scanner.error(expected("network, variable or probability", keyword))
-        head = scanner.until("{")
-        if keyword == "network":
-            list(_statements(scanner))
-        elif keyword == "variable":
+    for keyword in _blocks(scanner):
+        line, head = scanner.line, scanner.until("{")
+        if keyword == "variable":
             _variable(scanner, network, head, line)
         else:
             names = family(head, line)
@@ -50,6 +44,18 @@ def parse(text: str) -> Model:
     for (child, *parents), line, entries in blocks:
         network.define(child, parents, _table(network, child, parents, entries, line), line)
     return network.model()
+
+
+def _blocks(scanner: Scanner) -> Iterator[str]:
+    """The keyword of each variable and table, which stand after the `network` block or inside it."""
+    while keyword := scanner.word():
+        if keyword == "network":
+            scanner.until("{")
+            yield from _statements(scanner, "variable", "probability")
+        elif keyword in ("variable", "probability"):
+            yield keyword
+        else:
+            raise scanner.error(expected("network, variable or probability", keyword))
 
 
 def _statements(scanner: Scanner, *allowed: str) -> Iterator[str]:

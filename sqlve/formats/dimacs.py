@@ -6,28 +6,31 @@ from sqlve.errors import InputError
 from sqlve.formats.clauses import BOOLEAN, Clauses, undeclared
 from sqlve.formats.faults import Malformed, OnLine, expected
 from sqlve.formats.limits import check_variables
-from sqlve.formats.literal_weights import CACHET, COMPETITION, MINIC2D, LiteralWeights
+from sqlve.formats.literal_weights import CACHET, COMPETITION, COMPETITION_2020, MINIC2D, LiteralWeights
 from sqlve.formats.numerals import integer
 from sqlve.model import Model
 
 _LITERALS = re.compile(r"(?:\s*+-?\d{1,18}+(?!\S))*+\s*+", re.ASCII)
 _HARD = re.compile(r"^[ \t]*+h\s", re.MULTILINE)
+_WEIGHT = re.compile(r"^[ \t]*+w\s", re.MULTILINE)
+_HEADERS = {("cnf", 4), ("wcnf", 4), ("wcnf", 5), ("pcnf", 4), ("pcnf", 5)}
 _WEIGHTS_IN_WCNF = "weights on literals need the header 'p cnf'; WCNF has costs on clauses"
-_SHOW, _INDEPENDENT = "c p show", "c ind"
-_UNSUPPORTED = {"x": "XOR clauses", "a": "quantifiers", "e": "quantifiers", "vp": "'vp' projections"}
+_SHOW, _INDEPENDENT, _SHOW_2020 = "c p show", "c ind", "vp"
+_UNSUPPORTED = {"x": "XOR clauses", "a": "quantifiers", "e": "quantifiers"}
 
 
 def parse_cnf(text: str) -> Model:
     # Read as WCNF, a CNF that lost its header would have its first literals taken for costs.
-    return _Reader(needs_header=not _HARD.search(text)).read(text)
+    return _Reader(text, needs_header=not _HARD.search(text)).read()
 
 
 def parse_wcnf(text: str) -> Model:
-    return _Reader(needs_header=False).read(text)
+    return _Reader(text, needs_header=False).read()
 
 
 class _Reader:
-    def __init__(self, needs_header: bool) -> None:
+    def __init__(self, text: str, needs_header: bool) -> None:
+        self._text = text
         self._needs_header = needs_header
         self._has_header = False
         self._has_costs = True
@@ -35,7 +38,9 @@ class _Reader:
         self._variables = 0
         self._clauses = Clauses()
         self._weights = LiteralWeights()
+        self._spelling_of_w = CACHET
         self._promised = 0
+        self._projected: tuple[int, int] | None = None  # the count in a pcnf header, and its line
         # The line that names each variable of a projection, for each way to spell one.
         self._projections: dict[str, dict[int, int]] = {}
         # A clause may run over several lines.
@@ -43,11 +48,11 @@ class _Reader:
         self._cost: int | None = None
         self._last_clause_line = 1
 
-    def read(self, text: str) -> Model:
-        for number, line in enumerate(text.split("\n"), 1):
+    def read(self) -> Model:
+        for number, line in enumerate(self._text.split("\n"), 1):
             words = line.split()
             if words == ["%"]:  # SATLIB's end mark, which is followed by a stray 0
-                rest = text.split("\n", number)[number:]
+                rest = self._text.split("\n", number)[number:]
                 if "".join(rest).split() not in ([], ["0"]):
                     raise Malformed(number, "the file goes on after its end mark %")
                 break
@@ -61,11 +66,13 @@ class _Reader:
         if first[0] == "c":
             self._comment(words, number)
         elif first == "p":
-            self._header(words)
+            self._header(words, number)
         elif first == "w":
             if self._has_header and self._has_costs:
                 raise InputError(_WEIGHTS_IN_WCNF)
-            self._weights.add(CACHET, words[1:], number)
+            self._weights.add(self._spelling_of_w, words[1:], number)
+        elif first == _SHOW_2020:
+            self._project(_SHOW_2020, words[1:], number)
         elif construct := _UNSUPPORTED.get(first.rstrip("-0123456789")):
             raise InputError(f"{construct} are not supported")
         elif self._needs_header and not self._has_header:
@@ -74,17 +81,24 @@ class _Reader:
             self._last_clause_line = number
             self._clause_words(words, plain=_LITERALS.fullmatch(line) is not None)
 
-    def _header(self, words: list[str]) -> None:
+    def _header(self, words: list[str], number: int) -> None:
         if self._has_header or self._clauses.count or self._open is not None:
             raise InputError("the header must come once, before the clauses")
-        if (*words[1:2], len(words)) not in (("cnf", 4), ("wcnf", 4), ("wcnf", 5)):
+        if (*words[1:2], len(words)) not in _HEADERS:
             wanted = "'p cnf VARIABLES CLAUSES' or 'p wcnf VARIABLES CLAUSES TOP'"
             raise InputError(expected(wanted, " ".join(words)))
         self._has_header, self._has_costs = True, words[1] == "wcnf"
         self._variables = integer(words[2], "the number of variables")
         check_variables(self._variables)
         self._promised = integer(words[3], "the number of clauses")
-        self._top = integer(words[4], "the cost of a hard clause") if words[4:] else None
+        if words[1] == "pcnf":
+            self._projections.setdefault(_SHOW_2020, {})
+            self._projected = (integer(words[4], "the size of the projection"), number) if words[4:] else None
+        elif words[4:]:
+            self._top = integer(words[4], "the cost of a hard clause")
+        elif self._has_costs and _WEIGHT.search(self._text):
+            # The 2020 counting competition shares this header with MaxSAT, which has no such lines.
+            self._has_costs, self._spelling_of_w = False, COMPETITION_2020
 
     def _comment(self, words: list[str], number: int) -> None:
         if words[:3] == ["c", "p", "weight"]:
@@ -135,11 +149,21 @@ class _Reader:
         if self._clauses.count < self._promised and self._weights.spelling != CACHET:
             cause = f"the header promises {self._promised} clauses, but there are {self._clauses.count}"
             raise Malformed(self._last_clause_line, f"{cause}; the file may be cut off")
-        shown = self._projections.get(_SHOW, self._projections.get(_INDEPENDENT))
-        for variable, line in (shown or {}).items():
-            if variable > self._variables:
-                raise Malformed(line, undeclared(variable, self._variables))
+        shown = self._shown()
         for variable, false, true in self._weights.pairs(self._variables):
             self._clauses.weigh(variable, false, true)
         domains = dict.fromkeys(map(str, range(1, self._variables + 1)), BOOLEAN)
         return Model(self._clauses.factors, domains, None if shown is None else map(str, shown))
+
+    def _shown(self) -> dict[int, int] | None:
+        spellings = [found for found in (_SHOW, _SHOW_2020, _INDEPENDENT) if found in self._projections]
+        if not spellings:
+            return None
+        shown = self._projections[spellings[0]]
+        for variable, line in shown.items():
+            if variable > self._variables:
+                raise Malformed(line, undeclared(variable, self._variables))
+        if self._projected and self._projected[0] != len(shown):
+            count, line = self._projected
+            raise Malformed(line, f"the header projects on {count} variables, but {len(shown)} are listed")
+        return shown

@@ -1,4 +1,4 @@
-"""The three spellings of weights in a CNF file."""
+"""The spellings of weights in a CNF file."""
 
 import re
 from collections.abc import Iterator
@@ -10,10 +10,11 @@ from sqlve.formats.faults import Malformed
 from sqlve.formats.numerals import integer, weight
 
 COMPETITION, MINIC2D, CACHET = "c p weight", "c weights", "w"
+COMPETITION_2020 = "w LITERAL WEIGHT 0"
 
 
 class LiteralWeights:
-    """`line` is the last line with weights. A literal without one weighs 1 minus its negation."""
+    """`line` is the last line with weights. A literal without one usually weighs 1 minus its negation."""
 
     def __init__(self) -> None:
         self.spelling: str | None = None
@@ -33,7 +34,7 @@ class LiteralWeights:
             return
         if len(words) < 2 or words[2:] not in ([], ["0"]):
             raise InputError(f"expected a literal and its weight after {spelling!r}")
-        if spelling == COMPETITION:
+        if spelling != CACHET:
             self._set(integer(words[0], "a literal", None), words[1])
             return
         variable = integer(words[0], f"a variable after 'w' (a literal's weight needs {COMPETITION!r})", 1)
@@ -52,7 +53,7 @@ class LiteralWeights:
         if self._given.setdefault(literal, (value, self.line))[0] != value:
             raise InputError(f"literal {literal} has another weight on line {self._given[literal][1]}")
         # Subtracting doubles would lose most digits of 1 - 0.999999999999.
-        self._rest[-literal] = float(1 - exact)
+        self._rest[-literal] = 1.0 if self.spelling == COMPETITION_2020 else float(1 - exact)
 
     def pairs(self, variables: int) -> Iterator[tuple[int, float, float]]:
         """Each variable that has weights other than 1, with its weights when false and when true."""

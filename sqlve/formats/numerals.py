@@ -38,13 +38,17 @@ def weights(words: Sequence[str], line_of: Callable[[int], int]) -> NDArray[np.f
 
 
 def weight(word: str) -> float:
+    if (value := signed(word, "weight")) < 0:
+        raise InputError(f"the negative weight {word[:40]} is not supported")
+    return value
+
+
+def signed(word: str, what: str = "number") -> float:
     if not _NUMBER.fullmatch(word):
         raise InputError(expected("a number", word))
     value = float(word)
-    if value < 0:
-        raise InputError(f"the negative weight {word[:40]} is not supported")
-    if value == np.inf or (value == 0 and _NONZERO.match(word)):
-        raise InputError(f"the weight {word[:40]} is outside the range of a double; rescale it")
+    if abs(value) == np.inf or (value == 0 and _NONZERO.match(word)):
+        raise InputError(f"the {what} {word[:40]} is outside the range of a double; rescale it")
     return value
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sqlve.errors import InputError, listing, unknown
-from sqlve.formats import bif, dimacs, hugin, uai, uai_writer, wcsp, xdsl, xmlbif
+from sqlve.formats import bif, dimacs, hugin, netica, uai, uai_writer, wcsp, xdsl, xmlbif
 from sqlve.formats.files import PathLike, as_path, format_suffix, naming, read_bytes, read_text, write_lines
 from sqlve.model import Model
 
@@ -31,13 +31,15 @@ def _lines(lines: Callable[[Model], Iterable[str]]) -> Callable[[Model, Path], N
     return lambda model, path: write_lines(path, lines(model))
 
 
+_MCC_2020 = (".mcc2020_cnf", ".mcc2020_wcnf", ".mcc2020_pcnf")
 FORMATS = {
     "bif": Format((".bif",), _text(bif.parse), _lines(bif.lines)),
     "xmlbif": Format((".xmlbif", ".bifxml", ".xml"), _xml(xmlbif.parse), _lines(xmlbif.lines)),
     "net": Format((".net",), _text(hugin.parse), _lines(hugin.lines)),
     "xdsl": Format((".xdsl",), _xml(xdsl.parse)),
+    "dne": Format((".dne", ".dnet"), _text(netica.parse)),
     "uai": Format((".uai",), _text(uai.parse), _lines(uai_writer.lines)),
-    "cnf": Format((".cnf", ".dimacs"), _text(dimacs.parse_cnf)),
+    "cnf": Format((".cnf", ".dimacs", ".pcnf", *_MCC_2020), _text(dimacs.parse_cnf)),
     "wcnf": Format((".wcnf",), _text(dimacs.parse_wcnf)),
     "wcsp": Format((".wcsp",), _text(wcsp.parse)),
 }

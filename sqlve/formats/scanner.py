@@ -1,13 +1,32 @@
-"""Files made of blocks in braces, statements and quoted strings: BIF and Hugin NET."""
+"""Files made of blocks in braces, statements and quoted strings: BIF, Hugin NET and Netica DNE."""
 
 import re
+from typing import NamedTuple
 
 from sqlve.formats.faults import Malformed, expected
 
 STRING = r'"(?:[^"\\]++|\\.)*+"'
+C_COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"}
 _UNESCAPES = {escape: character for character, escape in _ESCAPES.items()}
 _LABEL = re.compile(rf'{STRING}|[^\s,"]+', re.DOTALL)
+
+
+class Attribute(NamedTuple):
+    """What stands between `name =` and `;`, and the line where it starts."""
+
+    line: int
+    text: str
+
+    def inside_parentheses(self, what: str) -> str:
+        if not (listed := re.fullmatch(r"\((.*)\)", self.text.strip(), re.DOTALL)):
+            raise Malformed(self.line, expected(f"{what} in parentheses", self.text.strip() or ";"))
+        return listed[1]
+
+
+def interval(low: str, high: str) -> str:
+    """The label of a state that has only its two ends."""
+    return f"{low} - {high}"
 
 
 def quote(label: str) -> str:
@@ -86,11 +105,16 @@ class Scanner:
 
     def until(self, mark: str) -> str:
         """The text before the next `;`, `{` or `}`, which must be `mark`. Comments leave their line ends."""
+        return self.until_any(mark)[0]
+
+    def until_any(self, marks: str) -> tuple[str, str]:
+        """The same for several marks, with the one that was found."""
         text = self.match(self._run)
         found = self._text[self._position : self._position + 1]
-        if found != mark:
-            raise self.error("a quote is never closed" if found == '"' else expected(repr(mark), found))
+        if not found or found not in marks:
+            wanted = " or ".join(map(repr, marks))
+            raise self.error("a quote is never closed" if found == '"' else expected(wanted, found))
         self._position += 1
         if self._opener in text:
-            return self._comment.sub(lambda part: part[1] or " " + "\n" * part[0].count("\n"), text)
-        return text
+            text = self._comment.sub(lambda part: part[1] or " " + "\n" * part[0].count("\n"), text)
+        return text, found

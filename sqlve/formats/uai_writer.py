@@ -7,6 +7,7 @@ from sqlve.errors import InputError, listing
 from sqlve.formats.dense import dense_states, dense_tables, number_rows, why_not_bayesian
 from sqlve.model import Factor, Model, State
 from sqlve.model.labels import type_class
+from sqlve.model.numbering import number_of
 
 
 def lines(model: Model) -> Iterator[str]:
@@ -39,9 +40,11 @@ def _numbered(model: Model) -> Model:
 def numbered_states(listed: Mapping[str, tuple[State, ...]]) -> dict[str, tuple[State, ...]]:
     """The variables and their states, each at the position that is its number in a UAI file."""
     domains = {name: _by_number(name, states) for name, states in listed.items()}
-    if domains and all(re.fullmatch(r"0|[1-9][0-9]{0,5}", name) for name in domains):
+    names = {number_of(name): name for name in domains}
+    if domains and all(re.fullmatch(r"0|[1-9][0-9]{0,5}", number) for number in names):
         # A variable of one state fills a gap, such as a CNF's variable 0, and changes no answer.
-        domains = {name: domains.get(name, (0,)) for name in map(str, range(max(map(int, domains)) + 1))}
+        ordered = (names.get(number, number) for number in map(str, range(max(map(int, names)) + 1)))
+        domains = {name: domains.get(name, (0,)) for name in ordered}
     return domains
 
 

@@ -92,7 +92,33 @@ XDSL = """<?xml version="1.0" encoding="ISO-8859-1"?>
 <probabilities>0.9 0.1 0.7 0.3 0.2 0.8 0.6 0.4 0.4 0.6 0 1</probabilities></cpt>
 </nodes><extensions><genie><node id="sky"><name>The sky</name></node></genie></extensions></smile>
 """
+DNE = """// ~->[DNET-1]->~
+bnet garden {
+comment = "a {long}; remark \\
+    that goes on";
+visual V1 { nodefont = font {shape= "Arial"; size= 9;}; NodeSet Node {BuiltIn = 1;}; };
+node sky { kind = NATURE; states = (clear, grey); parents = (); probs = (0.25, 0.75); evidence = grey; };
+node note { kind = CONSTANT; title = "A garden"; };
+node tap { discrete = FALSE; states = (off, drip, on); levels = (0, 1, 2, 9);
+    probs = (0.5, 0.3, 0.2); user U1 { }; };
+node lawn {
+    states = (dry, wet);
+    parents = (sky, tap);
+    probs =
+        // dry  wet      // sky   tap
+        (((0.9, 0.1),    // clear off
+          (0.7, 0.3),    // clear drip
+          (0.2, 0.8)),   // clear on
+         ((0.6, 0.4),    // grey  off
+          (0.4, 0.6),    // grey  drip
+          (0,   1)));    // grey  on ;
+    };
+ElimOrder = (sky, tap, lawn);
+};
+"""
 NETWORKS = {
+    "netica.dne": DNE,
+    "nested.bif": BIF.replace("{a}; }", "{a};") + "}",
     "rows.bif": BIF,
     "javabayes.bif": JAVABAYES,
     "new.xmlbif": XMLBIF,

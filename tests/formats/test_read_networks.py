@@ -1,6 +1,7 @@
 import pytest
 from format_samples import (
     BIF,
+    DNE,
     GARDEN,
     GARDEN_STATES,
     NET,
@@ -26,7 +27,7 @@ def test_every_spelling_is_the_same_network(tmp_path, name):
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_a_file_cut_anywhere_is_refused_with_a_line(tmp_path, name):
-    text = NETWORKS[name].rstrip()
+    text = NETWORKS[name].rstrip().removesuffix(";")
     for end in range(0, len(text), 3):
         assert refusal(tmp_path, name, text[:end]).startswith("line ")
 
@@ -64,12 +65,30 @@ def test_hugin_states_without_labels_and_a_potential_without_data(tmp_path, valu
     assert meaning(load(tmp_path, "a.net", text)) == {(state,): 0.5 for state in states}
 
 
+@pytest.mark.parametrize(
+    ("node", "results", "states"),
+    [
+        ("states = (a, b)", "b, #0", ("b", "a")),
+        ('statetitles = ("a, 1", "b")', "#1, #0", ("b", "a, 1")),
+        ("numstates = 2", "#1, #0", ("#1", "#0")),
+        ("levels = (5, 7)", "7.0, 5", ("7", "5")),
+        ("discrete = FALSE; levels = (0, 2, INFINITY)", "2, 0.5", ("2 - INFINITY", "0 - 2")),
+        ("discrete = FALSE; states = (high, low); levels = (9, 2, 0)", "9, 0", ("high", "low")),
+    ],
+)
+def test_netica_functions_on_each_spelling_of_states(tmp_path, node, results, states):
+    text = f"""bnet n {{ node x {{ states = (u, v); probs = (0.25, 0.75); }};
+        node y {{ {node}; parents = (x); functable = ({results}); }}; }};"""
+    assert meaning(load(tmp_path, "a.dne", text)) == {("u", states[0]): 0.25, ("v", states[1]): 0.75}
+
+
 SOURCES = {
     "a.bif": BIF,
     "a.net": NET,
     "a.xml": XMLBIF,
     "old.xml": OLD_XMLBIF,
     "a.xdsl": XDSL,
+    "a.dne": DNE,
     "d.xdsl": DETERMINISTIC,
 }
 
@@ -98,22 +117,29 @@ SOURCES = {
         ("a.bif", "( tap )", "( sky )", "line 6: sky already has a table on line 5"),
         ("a.bif", "( tap )", "( tap | lawn )", "the conditional tables form a cycle"),
         ("a.net", "discrete node", "continuous node", "line 3: 'continuous node tap' is not supported"),
-        ("a.net", "node lawn", "decision lawn", "line 4: 'decision lawn' is not supported"),
+        ("a.net", "node lawn", "function lawn", "line 4: 'function lawn' is not supported"),
         ("a.net", "data = (1 3)", "model_data = (Binomial (1, 0.5))", "line 5: sky is given by expressions"),
         ("a.net", "(0 5)", "(0 0)", "line 8: a row of lawn sums to zero"),
         ("a.net", "(0 5)", "(0 x)", "line 9: expected a number, not 'x'"),
         ("a.net", "(0 5)", "(0 5", "line 8: the parentheses in the data of lawn do not match"),
         ("a.net", "(1 3)", "(" * 201 + "1 3" + ")" * 201, "line 5: the data of sky nests deeper"),
-        ("a.xml", '"nature"', '"utility"', "line 4: sky is a utility node"),
+        ("a.xml", '"nature"', '"gaussian"', "line 4: sky is a gaussian node"),
         ("a.xml", "0 1<", "0 one<", "line 11: expected a number, not 'one'"),
         ("a.xml", "0 1<", "0<", "line 10: expected 12 numbers for lawn, not 11"),
         ("a.xml", "<!ELEMENT", '<!ENTITY a "aa"> <!ELEMENT', "line 2: the entity 'a' is not supported"),
         ("a.xml", "garden", "<b>" * 300, "line 3: elements nest deeper"),
         ("a.xml", '"1.0"', '"1.0" encoding="nope"', "line 1: cannot decode the XML"),
         ("old.xml", "<FOR>sky", "<ENTRY/><FOR>sky", "line 6: <entry> is not supported"),
-        ("a.xdsl", "</nodes>", '<noisymax id="n"/></nodes>', "line 8: <noisymax> n is not supported"),
+        ("a.xdsl", "</nodes>", '<equation id="n"/></nodes>', "line 8: <equation> n is not supported"),
         ("a.xdsl", "</nodes>", "</nodes><dynamic/>", "line 8: <dynamic> is not supported"),
         ("a.xdsl", "smile", "html", "line 2: expected a <smile> document"),
+        ("a.dne", "0.4, 0.6", "@undef, @undef", "line 19: expected a number, not '@undef'"),
+        ("a.dne", "probs = (0.25, 0.75)", 'equation = "p (sky) = 1"', "line 6: sky has no table; in Netica"),
+        ("a.dne", "states = (clear, grey)", "discrete = FALSE", "line 6: sky has no states"),
+        ("a.dne", "node tap", "node tap (Base)", "line 8: 'node tap (Base)' is not supported"),
+        ("a.dne", "(sky, tap);", "(sky, tap); delays = (1, 0);", "line 10: lawn has time delays"),
+        ("a.dne", "= NATURE", "= DISCONNECTED", "line 6: sky is a DISCONNECTED node"),
+        ("a.dne", "(sky, tap)", "(sky, note)", "line 10: the file has no variable 'note'"),
         ("d.xdsl", "dry dry", "dry damp", "line 6: lawn has no state 'damp'"),
     ],
 )

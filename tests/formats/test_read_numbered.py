@@ -93,6 +93,17 @@ def test_other_spellings_of_weights(tmp_path):
     assert meaning(load(tmp_path, "a.cnf", SAMPLES["minic2d.cnf"])) == {(F, T): 15, (T, F): 14, (T, T): 10}
 
 
+@pytest.mark.parametrize("name", ["a.wcnf", "a.cnf", "a.mcc2020_wcnf"])
+def test_a_literal_without_a_weight_weighs_one_in_the_format_of_2020(tmp_path, name):
+    model = load(tmp_path, name, "p wcnf 2 1\n1 2 0\nw 1 0.25 0\nw -1 3 0\nw 2 0.5 0\n")
+    assert meaning(model) == {(F, T): 1.5, (T, F): 0.25, (T, T): 0.125}
+
+
+def test_projections_of_2020(tmp_path):
+    model = load(tmp_path, "a.pcnf", "p pcnf 3 1 2\nvp 3 0\n1 2 0\nvp 1 0\n")
+    assert (model.over, len(meaning(model))) == (("3", "1"), 6)
+
+
 def test_a_lone_weight_leaves_the_exact_rest_to_its_negation(tmp_path):
     model = load(tmp_path, "a.cnf", "p cnf 1 0\nc p weight 1 0.999999999999 0")
     assert meaning(model) == {(F,): 1e-12, (T,): 0.999999999999}
@@ -155,7 +166,9 @@ def test_wcsp_costs_are_exact(tmp_path, cost):
         ("a.cnf", "p cnf 2 0\nw 1 0.5\nw 1 0.4", "line 3: literal 1 has another weight on line 2"),
         ("a.cnf", "p cnf 2 0\nw 1 0.5\nc p weight 2 1 0", "line 3: weights are given both as"),
         ("a.cnf", "p cnf 2 0\nc weights 1 2 3", "line 2: 2 variables need 4 weights, not 3"),
-        ("a.wcnf", "p wcnf 2 0\nw 1 0.5 0", "line 2: weights on literals need the header 'p cnf'"),
+        ("a.wcnf", "p wcnf 2 0 9\nw 1 0.5 0", "line 2: weights on literals need the header 'p cnf'"),
+        ("a.pcnf", "p pcnf 3 0 2\nvp 1 0", "line 1: the header projects on 2 variables, but 1 are listed"),
+        ("a.pcnf", "p pcnf 3 0 1\nvp 4 0", "line 2: there is no variable 4"),
         ("a.wcnf", "h 1 0\n-3 1 0", "line 2: expected 'h' or a non-negative integer cost, not '-3'"),
         ("a.wcnf", "h 9999999999 0", "line 1: 9,999,999,999 variables are over the limit"),
         ("a.wcsp", "x 2 2 1 9\n2 2\n2 0 1 -1 salldiff var 1", "line 3: the global constraint 'salldiff'"),
