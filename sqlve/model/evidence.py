@@ -24,6 +24,10 @@ class Observation:
     states: tuple[State, ...]
     likelihoods: tuple[float, ...] | None = None
 
+    @property
+    def is_one_state(self) -> bool:
+        return len(self.states) == 1 and self.likelihoods is None
+
     def __str__(self) -> str:
         if self.likelihoods is not None:
             return f"the likelihood of {self.variable}"

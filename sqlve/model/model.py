@@ -57,6 +57,9 @@ class Model:
         domains = {} if domains is None else by_variable(domains, "domains")
         declared = {name: declared_states(name, states) for name, states in domains.items()}
         variables, open_ = _variables(factors, declared)
+        if fixed := _fixed_states(factors, open_):
+            declared |= fixed
+            variables, open_ = _variables(factors, declared)
         closed = {name: v.states or () for name, v in variables.items() if name not in open_}
         _check_spelling(factors, closed)
         for factor in factors:
@@ -234,6 +237,17 @@ def _check_spelling(factors: tuple[Factor, ...], states: Mapping[str, tuple[Stat
                 str(state).casefold() for state in known if isinstance(state, str)
             ):
                 raise no_such_state(name, text, known)
+
+
+def _fixed_states(factors: tuple[Factor, ...], open_: frozenset[str]) -> dict[str, tuple[State, ...]]:
+    """A factor with no table lists all of a variable's states, so a table in an engine can add none."""
+    return {
+        name: states
+        for factor in (factors if open_ else ())
+        if isinstance(factor.source, Structure)
+        for column, name in enumerate(factor.scope)
+        if name in open_ and (states := factor.source.listed(column))
+    }
 
 
 def _labels(factor: Factor, column: int) -> tuple[State, ...]:

@@ -27,6 +27,16 @@ class Cause:
     labels: tuple[State, ...]
     effects: Chances
 
+    def and_no_effect(self) -> Chances:
+        """The distributions, and then one for any other state."""
+        return np.vstack([normalized(self.effects), np.eye(1, self.effects.shape[1])])
+
+    def on(self, states: Sequence[State]) -> Chances:
+        """A distribution for each state that the parent has."""
+        rows = np.full(len(states), len(self.labels))
+        rows[positions(states, self.labels)] = range(len(self.labels))
+        return self.and_no_effect().take(rows, axis=0)
+
 
 @dataclass(frozen=True, eq=False)
 class NoisyMax(Structure):
@@ -52,20 +62,10 @@ class NoisyMax(Structure):
             alone = column < len(self.causes) and bool(self.listed(column))
             require_states(owner, name, named[column], found, alone)
 
-    def effects(self, states: Sequence[Sequence[State]]) -> list[Chances]:
-        """For each parent, the distribution of its effect in each of its `states`."""
-        found = []
-        for cause, labels in zip(self.causes, states):
-            effects = np.tile(_no_effect(self.states), (len(labels), 1))
-            effects[positions(labels, cause.labels)] = normalized(cause.effects)
-            found.append(effects)
-        return found
-
     def table(self, states: tuple[tuple[State, ...], ...]) -> Rows:
         """The whole conditional table, for variables with these states."""
-        chances = normalized(self.leak)[None]
-        for effects in self.effects(states):
-            chances = greater(chances[:, None], effects).reshape(-1, len(self.states))
+        effects = [cause.on(labels) for cause, labels in zip(self.causes, states)]
+        chances = combined(normalized(self.leak), effects).reshape(-1, len(self.states))
         values = np.zeros((len(chances), len(states[-1])))
         values[:, positions(states[-1], self.states)] = chances
         return Rows(states, every_key(tuple(map(len, states))), values.ravel())
@@ -86,11 +86,15 @@ def normalized(chances: Chances) -> Chances:
     return np.asarray(chances / chances.sum(axis=-1, keepdims=True))
 
 
-def greater(one: Chances, other: Chances) -> Chances:
-    """The distribution of the greater of two. Nothing is subtracted, so small chances keep their digits."""
-    below = np.zeros_like(one)
-    below[..., 1:] = one.cumsum(axis=-1)[..., :-1]
-    return np.asarray(one * other.cumsum(axis=-1) + below * other)
+def combined(leak: Chances, effects: Sequence[Chances]) -> Chances:
+    """The child's distribution, with an axis for each parent. Nothing is subtracted, so no digit is lost."""
+    chances = leak
+    for effect in effects:
+        so_far = chances[..., None, :]
+        below = np.zeros_like(so_far)
+        below[..., 1:] = so_far.cumsum(axis=-1)[..., :-1]
+        chances = so_far * effect.cumsum(axis=-1) + below * effect
+    return chances
 
 
 def noisy_or(child: str, causes: Any, leak: Any, states: Any) -> NoisyOr:

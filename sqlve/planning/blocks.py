@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from math import ceil
 
-from sqlve.model import Factor
 from sqlve.planning.network import Network
-from sqlve.planning.steps import Leaf, Op, Relation, Scope, Step, postorder, steps_of
+from sqlve.planning.steps import Leaf, Link, Op, Relation, Scope, Step, postorder, steps_of
 from sqlve.planning.trees import MAX_JOIN
 
 NEAREST = 40  # of the tables that are ready, those that are tried for a block
@@ -73,13 +72,12 @@ def detach_descendants(network: Network, barren: Collection[int]) -> list[tuple[
     uses = Counter(variable for leaf in network.leaves for variable in leaf.scope)
     parts = Counter(id(leaf.origin) for leaf in network.leaves)
     index = {network.names[variable]: variable for variable in barren}
-    own = {
-        index[leaf.origin.child]: leaf
-        for leaf in network.leaves
-        if isinstance(leaf.origin, Factor) and leaf.origin.child in index
-        if parts[id(leaf.origin)] == 1 and not leaf.is_filter
-        if index[leaf.origin.child] in leaf.scope or index[leaf.origin.child] in network.observed
-    }
+    own = {}
+    for leaf in network.leaves:
+        if (factor := leaf.factor) and factor.child in index and parts[id(leaf.origin)] == 1:
+            child = leaf.origin.child if isinstance(leaf.origin, Link) else index[factor.child]
+            if not leaf.is_filter and (child in leaf.scope or child in network.observed):
+                own[child] = leaf
     candidates, taken = list(own), {}
     while candidates:
         variable = candidates.pop()

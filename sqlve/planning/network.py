@@ -46,6 +46,8 @@ class Network:
     pruned: set[int] = field(default_factory=set)
     auxiliary: dict[int, tuple[int, ...]] = field(default_factory=dict)
     """Variables that break up a long factor, each a function of the variables that it maps to."""
+    chance: set[int] = field(default_factory=set)
+    """The auxiliary variables that no others determine. Only a sum may eliminate them."""
     wiped_out: Leaf | None = None
     """The leaf that propagation left with no rows, if any."""
     sizes: list[float] = field(init=False)
@@ -59,6 +61,11 @@ class Network:
         self.sizes.append(float(len(labels)))
         self.auxiliary[len(self.names) - 1] = determinants
         return len(self.names) - 1
+
+    def add_chance(self, kind: str, labels: Sequence[State]) -> int:
+        variable = self.add_auxiliary(f"{kind} {len(self.auxiliary) + 1}", labels, (len(self.names),))
+        self.chance.add(variable)
+        return variable
 
     def codes(self, variable: int) -> Codes:
         """The codes that the variable may still take."""

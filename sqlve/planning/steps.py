@@ -38,6 +38,17 @@ class Bound:
     """The decimal places of exact costs; None for doubles."""
 
 
+@dataclass(eq=False)
+class Link:
+    """The origin of one conditional table among those that stand for a factor."""
+
+    factor: Factor
+    child: int
+
+    def __str__(self) -> str:
+        return str(self.factor)
+
+
 class Relation:
     """A function of `scope`, stored as the rows where it is not zero. `rows` estimates how many."""
 
@@ -83,6 +94,12 @@ class Leaf(Relation):
     def is_filter(self) -> bool:  # type: ignore[override]
         """A filter has no rows of its own. It tests or weighs the rows of the other inputs."""
         return self.absent is not None or isinstance(self.table, Predicate)
+
+    @property
+    def factor(self) -> Factor | None:
+        """The factor that it is, or is a part of."""
+        origin = self.origin.factor if isinstance(self.origin, Link) else self.origin
+        return origin if isinstance(origin, Factor) else None
 
     def with_rows(self, variables: tuple[int, ...], table: Rows, absent: Number | None = None) -> "Leaf":
         """A leaf for the same factor with other rows."""

@@ -1,7 +1,7 @@
 """Cluster-tree elimination as steps, which `calibrate` runs and `explain` shows and exports."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlve.compiler.algebra.semirings import Semiring
 from sqlve.compiler.sql.syntax import Expr
@@ -9,7 +9,7 @@ from sqlve.compiler.steps.answers import Reading
 from sqlve.compiler.steps.layout import Layout
 from sqlve.compiler.steps.run import Run
 from sqlve.errors import InputError, listing
-from sqlve.model import Factor, Model
+from sqlve.model import Model
 from sqlve.model.evidence import Observation
 from sqlve.model.model import check_model
 from sqlve.planning.decomposition import Decomposition
@@ -21,6 +21,7 @@ from sqlve.questions.decompositions import along_order
 from sqlve.questions.named_semirings import meaning_of
 from sqlve.questions.question import Solved
 from sqlve.runtime.problem import Order, Problem, Task, guarded, ordered, simplified
+from sqlve.runtime.structured import require_choices
 from sqlve.sources.binding import Binding
 
 
@@ -40,7 +41,8 @@ class Clustering:
     def __init__(self, binding: Binding, task: Task, order: Order, max_separator: int | None) -> None:
         self.model, self.task = binding.model, task
         tuning = binding.engine.tuning
-        self.elimination, self.arithmetic = simplified(binding, task, [], propagate=False)
+        unobserved = replace(task, leaves_choices=True)
+        self.elimination, self.arithmetic = simplified(binding, unobserved, [], propagate=False)
         self.network = self.elimination.network
 
         def try_out(_: Relation) -> None:
@@ -67,8 +69,8 @@ class Clustering:
         held: list[list[Leaf]] = [[] for _ in range(nodes)]
         for leaf in network.leaves:
             # The pieces of a long factor stay together, since no separator has their auxiliary variables.
-            if isinstance(leaf.origin, Factor):
-                names: Sequence[str] = leaf.origin.scope
+            if leaf.factor is not None:
+                names: Sequence[str] = leaf.factor.scope
             else:
                 names = network.named(v for v in leaf.scope if v not in network.auxiliary)
             held[next(iter(self.decomposition.containing(names)))].append(leaf)
@@ -85,6 +87,7 @@ class Clustering:
         self, messages: Messages, evidence: Mapping[Observation, Leaf], changed: Iterable[Observation]
     ) -> Messages:
         """The messages under some evidence, given those under evidence that differs in `changed`."""
+        require_choices(self.model.factors, evidence)
         holders = self.decomposition.holders
         nodes = [holders[observation.variable][0] for observation in changed]
         held = {node: list(self.unsent.held[node]) for node in nodes}

@@ -13,7 +13,7 @@ from sqlve.runtime.runs import live_run
 from sqlve.sources.binding import Binding
 
 SECONDS = 4.0  # nominal, as in the search for an order
-_CONSISTENCY = Task(Op.MAX, Weights(), weighted=False, needed=())
+_CONSISTENCY = Task(Op.MAX, Weights(), weighted=False, needed=(), leaves_choices=True)
 
 Part = int | Observation  # a factor's position, or an observation
 

@@ -8,7 +8,7 @@ from sqlve.compiler.sql.syntax import Expr, distinct_names
 from sqlve.compiler.steps.answers import Reading
 from sqlve.compiler.steps.run import Run
 from sqlve.errors import InputError
-from sqlve.model import Kind, Model
+from sqlve.model import Model
 from sqlve.model.evidence import Observation
 from sqlve.model.model import check_model
 from sqlve.results.table import Table
@@ -49,7 +49,7 @@ def need_weights(model: Model, instead: str = "minimize, best or count") -> None
 
 
 def need_costs(model: Model) -> None:
-    if any(factor.kind is Kind.WEIGHTS for factor in model.factors):
+    if any(factor.has_weights for factor in model.factors):
         raise InputError("the model has weights, not costs; use mpe for its best assignment")
 
 

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from sqlve.compiler.algebra.numbers import Additive
 from sqlve.compiler.algebra.semirings import Arithmetic
+from sqlve.compiler.algebra.user_semiring import Custom
 from sqlve.compiler.steps.layout import Layout
 from sqlve.errors import InputError, TooLarge
 from sqlve.model import Kind, Model, Rows
@@ -23,6 +24,7 @@ from sqlve.planning.sparse import add_semi_joins, sweep
 from sqlve.planning.steps import Bound, Leaf, Op, Relation, postorder, steps_of
 from sqlve.planning.trees import bucket_steps
 from sqlve.runtime.runs import fixed_run, live_run
+from sqlve.runtime.structured import require_choices, spell_out_noisy
 from sqlve.sources.binding import Binding
 
 Order: TypeAlias = str | Sequence[str] | Restarts | Decomposition
@@ -49,6 +51,9 @@ class Task:
     honours_bound: bool = False
     passes: float = 1
     """The work of the whole task, in upward passes."""
+    leaves_choices: bool = False
+    """Whether a decision may be missing from the evidence."""
+    has_utilities: bool = False
 
     def projected(self, over: tuple[str, ...] | None) -> "Task":
         """The task on these variables and the kept ones. Of the others it asks only that they have states."""
@@ -150,16 +155,21 @@ def simplified(
     chooses_order: bool = False,
 ) -> tuple[Elimination, Arithmetic]:
     model, tuning = binding.model, binding.engine.tuning
-    network = binding.network(evidence, factors)
+    network = binding.network(evidence, factors, task.has_utilities)
     outer = set(range(len(binding.names)) if task.outer is None else model.positions(task.outer))
     projects = task.outer is not None and task.inner_op is Op.MAX
     for leaf in network.leaves:
         leaf.weighted &= task.weighted and not (projects and not outer.issuperset(leaf.variables))
-    if projects and chooses_order:  # a user's order was made for the projection as it is
-        outer |= defined_by(outer, network)
     if task.needed is not None:
         prune_barren(network, set(model.positions(task.needed)))
+    if not task.leaves_choices:
+        require_choices((leaf.factor for leaf in network.leaves), evidence)
     arithmetic = task.arithmetic or _cost_arithmetic(network)
+    spell_out_noisy(network, binding, can_sum=not isinstance(arithmetic.safe, Custom))
+    if projects and chooses_order:  # a user's order was made for the projection as it is
+        outer |= defined_by(outer, network)
+    if task.op is Op.SUM:
+        outer |= network.chance
     # Dropping the rows that reach the bound is right only for the model as a whole.
     simplify(network, tuning, outer, model.upper_bound if factors is None else None, propagate)
     if model.upper_bound is not None and factors is None and not task.honours_bound:

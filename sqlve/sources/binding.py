@@ -15,14 +15,17 @@ from sqlve.errors import InputError, listing
 from sqlve.model import Factor, Kind, Model, Rows, State
 from sqlve.model.evidence import Observation, Spelled
 from sqlve.model.labels import plain, type_class
+from sqlve.model.noisy import NoisyMax
 from sqlve.model.predicate import Predicate
-from sqlve.model.structure import Structure
+from sqlve.model.structure import Choice, Structure
 from sqlve.model.variable import no_such_state
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf
 from sqlve.sources.label_types import conform
 from sqlve.sources.live_catalog import LiveCatalog
 from sqlve.sources.predicates import Predicates
+
+_MEASURES = {Kind.WEIGHTS: Kind.WEIGHTS, Kind.COSTS: Kind.COSTS, Kind.UTILITIES: Kind.COSTS}
 
 
 class Binding:
@@ -83,7 +86,9 @@ class Binding:
             sources[factor] = checked[key]
         return sources
 
-    def network(self, evidence: Sequence[Observation], factors: Iterable[int] | None = None) -> Network:
+    def network(
+        self, evidence: Sequence[Observation], factors: Iterable[int] | None = None, utilities: bool = False
+    ) -> Network:
         """A new network of the evidence and the factors at some positions, by default all."""
         network = Network(list(self.names), list(self.domains))
         network.leaves += [self.observe(observation) for observation in evidence]
@@ -91,20 +96,28 @@ class Binding:
             factor = self.model.factors[position]
             if isinstance(factor.source, Predicate):
                 network.leaves += self._predicates.leaves(factor, factor.source, network)
-            elif isinstance(factor.source, Structure):
-                raise InputError(f"no question can be asked of {factor} yet")
-            elif factor.kind is not Kind.UTILITIES:
+            elif isinstance(factor.source, Choice):
+                network.leaves.append(self._choice(factor, factor.source))
+            elif factor.kind is not Kind.UTILITIES or utilities:
                 network.leaves.append(self._leaf(factor, self.model.aligned[position]))
         return network
+
+    def _choice(self, factor: Factor, choice: Choice) -> Leaf:
+        """Any state may be chosen. What is known then matters only to `decide`."""
+        variable = self.index[factor.scope[-1]]
+        codes = np.array(self.codes(factor.scope[-1], choice.states), np.int32)
+        return Leaf(factor, (variable,), Rows((), codes[:, None]), child=variable)
 
     def _leaf(self, factor: Factor, rows: Rows | None) -> Leaf:
         variables = tuple([self.index[name] for name in factor.scope])
         child = None if factor.child is None else self.index[factor.child]
+        if isinstance(factor.source, NoisyMax):  # its rows depend on the task
+            return Leaf(factor, variables, None, Kind.WEIGHTS, child=child)
         absent: Any = None
         if factor.has_default:
             by_child = child is not None and 1 / max(self.domains[child].size, 1)
             absent = by_child or (1 if factor.kind is Kind.FORBIDDEN else factor.default)
-        measure = factor.kind if factor.kind in (Kind.WEIGHTS, Kind.COSTS) else None
+        measure = _MEASURES.get(factor.kind)
         return Leaf(factor, variables, self.sources[factor] if rows is None else rows, measure, absent, child)
 
     def observe(self, observation: Observation) -> Leaf:
@@ -127,6 +140,9 @@ class Binding:
         return Leaf(
             observation, (variable,), Rows((), codes[:, None], weights).take(weights > 0), Kind.WEIGHTS
         )
+
+    def codes(self, name: str, states: Iterable[State]) -> list[int]:
+        return self._look_up(name, [self._meant(name, state) for state in states])
 
     def _meant(self, name: str, state: State) -> State:
         """A label in the variable's own type, if it has that value."""

@@ -15,7 +15,10 @@ from sqlve.planning.steps import Op
 from sqlve.questions.ask import ask
 from sqlve.questions.question import Question, Solved, need_weights
 from sqlve.runtime.problem import Order, Problem, Task, pose
+from sqlve.runtime.structured import require_choices
 from sqlve.sources.binding import Binding
+
+_NO_CONSTRAINTS = (Kind.COSTS, Kind.DECISION, Kind.UTILITIES)
 
 
 class Probability(Question):
@@ -35,7 +38,7 @@ class Probability(Question):
         parts = event if isinstance(event, list | tuple) else [event]
         constraints = [Factor.where(part) if isinstance(part, str) else part for part in parts]
         for factor in constraints:
-            if not isinstance(factor, Factor) or factor.kind in (Kind.WEIGHTS, Kind.COSTS):
+            if not isinstance(factor, Factor) or factor.has_weights or factor.kind in _NO_CONSTRAINTS:
                 raise InputError(
                     f"an event is evidence, a SQL predicate or a list of constraints, not {factor!r}"
                 )
@@ -46,6 +49,8 @@ class Probability(Question):
         if isinstance(order, Decomposition):  # it is a decomposition of the model without the event
             order.check_covers(self.network)
             order = order.elimination_order(())
+        asked = {observation.variable for observation in self.observed}
+        require_choices((factor for factor in self.model.factors if factor.child in asked), evidence)
         both = pose(binding, self.task, [*evidence, *self.observed], order)
         return [both, pose(binding, self.task, evidence, order, self.given)]
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from sqlglot import exp
+
 from sqlve.compiler.sql.syntax import Expr, Name, column, fill, join, literal, select
 from sqlve.compiler.steps.catalog import Catalog, applied
 from sqlve.model import State
@@ -23,6 +25,12 @@ def has_label(labels: Iterable[State]) -> Expr:
 
 def has_code(codes: Iterable[int]) -> Expr:
     return fill("code IN (:codes)", codes=list(map(literal, codes)))
+
+
+def is_at_position(labels: Sequence[State]) -> Expr:
+    """That `code` is the position of `label` in a list, or the list's length if it is not there."""
+    cases = [exp.If(this=has_label([label]), true=literal(at)) for at, label in enumerate(labels)]
+    return fill("code = :position", position=exp.Case(ifs=cases, default=literal(len(labels))))
 
 
 def codes_and_labels(states: Expr, coded: bool, where: Expr) -> Expr:
