@@ -17,7 +17,7 @@ from sqlve.learning.fitting import Fit, FittedModel, fit
 from sqlve.model import Factor, Model, Variable, chain, sql
 from sqlve.planning.decomposition import Decomposition
 from sqlve.planning.orders.heuristics import Restarts
-from sqlve.plot import Picture, plot_network, plot_plan, plot_tree
+from sqlve.plot import Picture, plot_impact, plot_information, plot_network, plot_plan, plot_tree
 from sqlve.questions.decode import MostProbable, Optimum
 from sqlve.questions.decompositions import bucket_tree, join_tree, read_decomposition
 from sqlve.results.table import Table
@@ -34,8 +34,11 @@ from sqlve.verbs.cluster_tree_elimination import ClusterTree, calibrate
 from sqlve.verbs.cte_bel import marginals
 from sqlve.verbs.cte_cons import solutions
 from sqlve.verbs.cte_count import count, counts
+from sqlve.verbs.evidence_impact import impact
 from sqlve.verbs.exact_sampling import sample
+from sqlve.verbs.expected_value import expect
 from sqlve.verbs.k_best import best
+from sqlve.verbs.mutual_information import information
 
 __all__ = [
     "ClusterTree",
@@ -68,10 +71,13 @@ __all__ = [
     "count",
     "counts",
     "eliminate",
+    "expect",
     "explain",
     "fit",
     "from_pgmpy",
     "from_pyagrum",
+    "impact",
+    "information",
     "join_tree",
     "log_partition",
     "marginal_map",
@@ -79,6 +85,8 @@ __all__ = [
     "maximize",
     "minimize",
     "mpe",
+    "plot_impact",
+    "plot_information",
     "plot_network",
     "plot_plan",
     "plot_tree",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from itertools import chain
 
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.steps import answers, readouts
@@ -37,8 +38,14 @@ def _value_type(run: Run, total: Relation, reading: Reading) -> str:
 
 
 def _united(run: Run, parts: Iterator[tuple[Expr, str]], kind: str) -> Expr:
-    first, comment = next(parts, None) or (readouts.no_states(kind), "No variables were asked for")
-    gathered = run.store(first, "by_state", comment)
+    first = next(parts, None) or (readouts.no_states(kind), "No variables were asked for")
+    return united(run, chain([first], parts), "by_state")
+
+
+def united(run: Run, parts: Iterator[tuple[Expr, str]], name: str) -> Expr:
+    """A table with the rows of one or more queries, each of which comes with its comment."""
+    first, comment = next(parts)
+    gathered = run.store(first, name, comment)
     for query, comment in parts:
         run.append(gathered, query, comment)
     return gathered

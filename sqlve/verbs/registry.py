@@ -13,14 +13,20 @@ from sqlve.verbs.bucket_elimination import Eliminate
 from sqlve.verbs.cte_bel import Marginals
 from sqlve.verbs.cte_cons import Solutions
 from sqlve.verbs.cte_count import Count, StateCounts
+from sqlve.verbs.evidence_impact import Impact
 from sqlve.verbs.exact_sampling import Sample
+from sqlve.verbs.expected_value import Expect
 from sqlve.verbs.k_best import Best
+from sqlve.verbs.mutual_information import Information
 
 QUESTIONS: dict[str, Callable[..., Question]] = {
     "query": Query,
     "marginals": Marginals,
     "log_partition": LogPartition,
     "probability": Probability,
+    "expect": Expect,
+    "information": Information,
+    "impact": Impact,
     "eliminate": Eliminate,
     "count": Count,
     "calibrate": Calibration,
