@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 BATCH_ROWS = 100_000
 _ROUNDS_SUMS = "spark.sql.decimalOperations.allowPrecisionLoss"
-_TYPES = {"int": "INTEGER", "string": "VARCHAR", "timestamp_ntz": "TIMESTAMP"}
+_TYPES = {"int": "INTEGER", "string": "VARCHAR", "timestamp_ntz": "TIMESTAMP", "timestamp": "TIMESTAMPTZ"}
 _TROUBLES: dict[str, Trouble] = {
     "No space left on device": "full",
     "OutOfMemoryError": "full",

@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 from dataclasses import replace
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from unittest.mock import MagicMock
 
@@ -35,6 +35,13 @@ def engine(spark):
 def test_marginals(weather, engine):
     answer = sqlve.marginals(weather, evidence={"wet": {"yes": 3, "no": 1}}, engine=engine)
     assert answer["rain"] == {"yes": close(7 / 19), "no": close(12 / 19)}
+
+
+def test_a_timestamp_is_an_instant(spark, engine):
+    noon, night = (datetime(2024, 1, 1, hour, tzinfo=UTC) for hour in (12, 23))
+    stored = spark.source("table", "moments", pa.table({"x": [noon, night], "p": [1.0, 3.0]}))
+    model = Model([Factor.weights(stored, ["x"])])
+    assert sqlve.marginals(model, engine=engine)["x"] == {noon: close(0.25), night: close(0.75)}
 
 
 def test_a_connect_url(spark, weather):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 
+import pyarrow as pa
 import servers
 from harness import Bench, literal
 
@@ -73,6 +74,11 @@ class SparkBench(Warehouse):
     def __init__(self, connection, engine):
         super().__init__(connection, engine)
         self.script_errors = engine.driver.errors
+
+    def source(self, kind, name, rows):
+        """Spark reads no nanoseconds from Parquet."""
+        types = [pa.timestamp("us", t.tz) if pa.types.is_timestamp(t) else t for t in rows.schema.types]
+        return super().source(kind, name, rows.cast(pa.schema(zip(rows.column_names, types))))
 
     def execute(self, statement):
         return [tuple(row) for row in self.connection.sql(statement).collect()]
