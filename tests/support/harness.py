@@ -181,6 +181,13 @@ def build_factor(described, domains, name, keep=lambda name, rows: rows, random=
     """`keep` turns the factor's name and rows into a source."""
     if described.kind == "where":
         return Factor.where(predicate(described.formula), name=name)
+    if described.kind == "noisy_max":
+        return Factor.noisy_max(
+            described.child, described.levels, described.causes, described.leak, name=name
+        )
+    if described.kind == "noisy_or":
+        chances = {parent: by_state[described.levels[1]][1] for parent, by_state in described.causes.items()}
+        return Factor.noisy_or(described.child, chances, described.leak[1], described.levels, name=name)
     rows = keep(name, arrow(described, domains, random))
     scope = {variable: f"c{at}" for at, variable in enumerate(described.scope)}
     options = {"name": name}

@@ -52,6 +52,31 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Noisy:
+    """The child is the greatest of the leak and its parents' effects, each a distribution over `levels`."""
+
+    kind: str
+    child: str
+    levels: tuple
+    causes: dict  # by parent, and then by state
+    leak: list
+
+    @property
+    def scope(self):
+        return (*self.causes, self.child)
+
+    def value(self, key, domains):
+        acting = [self.leak, *(by[state] for by, state in zip(self.causes.values(), key) if state in by)]
+        rows = [list(map(Fraction, row)) for row in acting]
+
+        def below(level):
+            return math.prod(sum(row[:level]) / sum(row) for row in rows)
+
+        level = self.levels.index(key[-1])
+        return below(level + 1) - below(level) or None
+
+
+@dataclass(frozen=True)
 class Where:
     """A formula: ("AND" | "OR", part, ...), ("NOT", part), ("IN", name, states),
     ("state", comparison, name, state) or ("pair", comparison, name, name).

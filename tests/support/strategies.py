@@ -9,7 +9,7 @@ from harness import FRAMES, ORDERS
 from hypothesis import assume
 from hypothesis import strategies as st
 from identifiers import own_identifiers
-from oracle import COMPARISONS, Network, Table, Where
+from oracle import COMPARISONS, Network, Noisy, Table, Where
 
 PLAIN_NAMES = ["u", "v", "w", "x", "y", "z"]
 AWKWARD_NAMES = [
@@ -36,8 +36,8 @@ COSTS = [
     (list(map(Decimal, ["0.1", "0.2", "0.3", "-1.005", "90071992547409.931"])), [Decimal("0.3"), 2]),
     ([0.5, 0.1, 2.7, -1.25, 0.0], [1.03125, 1000.0]),  # no sum comes within rounding of a bound
 ]
-WEIGHTED = ("bayesian", "markov", "bayesian", "markov", "constraints")
-EVERY_KIND = ("constraints", "costs", "markov", "bayesian")
+WEIGHTED = ("bayesian", "markov", "bayesian", "markov", "constraints", "noisy")
+EVERY_KIND = ("constraints", "costs", "markov", "bayesian", "noisy")
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,22 @@ def draw_conditional(draw, domains, child, earlier, weights):
     return Table("weights", scope, tuple(rows), default, child, uniform=style == "uniform")
 
 
+def draw_noisy(draw, domains, child, earlier):
+    levels = tuple(draw(st.permutations(domains[child])))
+
+    def effect():
+        raw = [pick(draw, [1.0, 0.0, 3.0, 0.5]) for _ in levels]
+        return [weight / sum(raw) for weight in raw] if any(raw) else [1.0, *raw[1:]]
+
+    alike = [name for name in earlier if repr(domains[name]) == repr(domains[child])]
+    if len(levels) == 2 and draw(st.booleans()):
+        causes = {parent: {levels[1]: effect()} for parent in draw_scope(draw, alike, [3, 2, 5, 1])}
+        return Noisy("noisy_or", child, levels, causes, effect())
+    parents = draw_scope(draw, earlier, [3, 2, 5, 1, 0])
+    causes = {parent: {state: effect() for state in draw(subsets(domains[parent]))} for parent in parents}
+    return Noisy("noisy_max", child, levels, causes, effect())
+
+
 def kind_of(states):
     return type(states[0]), getattr(states[0], "tzinfo", None)
 
@@ -165,6 +181,14 @@ def draw_network(draw, kind, weights, states):
         ]
         if one_in(draw, 6):
             factors.append(draw_table(draw, domains, "weights", weights))
+    elif kind == "noisy":
+        names = draw(st.permutations(list(domains)))
+        factors = [
+            draw_noisy(draw, domains, name, names[:at])
+            if name == names[-1] or (at and draw(st.booleans()))
+            else draw_conditional(draw, domains, name, names[:at], weights)
+            for at, name in enumerate(names)
+        ]
     elif kind == "markov":
         factors = [draw_table(draw, domains, "weights", weights) for _ in range(pick(draw, [3, 4, 2, 5, 1]))]
     elif kind == "costs":
