@@ -20,6 +20,7 @@ from sqlve.model.rows import Number, Rows, every_key, filled, group
 from sqlve.model.sources import Stored
 from sqlve.model.structure import Choice, Structure
 from sqlve.model.variable import declared_states
+from sqlve.model.viewing import Viewable
 
 Scope: TypeAlias = Sequence[str] | Mapping[str, str]
 _VALUE = "value, unless it names a column,"
@@ -38,7 +39,7 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
-class Factor:
+class Factor(Viewable):
     """A function of the variables in `scope`. Build one with a class method.
 
     A table in memory is copied and checked at once. A table in an engine is checked at each question.
@@ -285,7 +286,9 @@ class Factor:
         """Whether some rows that the table does not list are permitted."""
         return not self.lists_states or self.unseen == "uniform"
 
-    def __str__(self) -> str:
+    @property
+    def title(self) -> str:
+        """What errors and plans call it."""
         if self.name is not None:
             return self.name
         if isinstance(self.source, Predicate):
@@ -320,7 +323,7 @@ class Factor:
         return factor if stored else factor._holding(factor._read(source))
 
     def _read(self, frame: Any) -> Rows:
-        owner, exact = str(self), self.kind is Kind.COSTS
+        owner, exact = self.title, self.kind is Kind.COSTS
         numeric = [name for name in (self.value, self.default) if isinstance(name, str)]
         table = sources.arrow_columns(frame, [*self.columns, *numeric], owner)
         labels, codes = sources.encode(table, self.columns, owner)

@@ -9,7 +9,9 @@ from sqlve.errors import InputError, unknown
 from sqlve.model.alignment import align
 from sqlve.model.arguments import as_text, as_tuple, by_variable
 from sqlve.model.factor import Factor, Kind, finite_number
-from sqlve.model.labels import State, plain, positions, type_class, united
+from sqlve.model.interventions import imposed
+from sqlve.model.labels import State, type_class, united
+from sqlve.model.numbering import by_number, either_way, on_names
 from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows
 from sqlve.model.sources import Stored
@@ -53,8 +55,10 @@ class Model:
         has_costs = Kind.COSTS in kinds or upper_bound is not None
         if has_costs and any(factor.has_weights for factor in factors):
             raise InputError("a model has weights or costs, not both; turn weights into costs with -log")
-        _check_acyclic(factors)
         domains = {} if domains is None else by_variable(domains, "domains")
+        if names := by_number(domains):
+            factors = tuple(on_names(factor, names) for factor in factors)
+        _check_acyclic(factors)
         declared = {name: declared_states(name, states) for name, states in domains.items()}
         variables, open_ = _variables(factors, declared)
         if fixed := _fixed_states(factors, open_):
@@ -67,7 +71,7 @@ class Model:
                 factor.source.check(factor, {name: closed.get(name) for name in factor.scope})
         vars(self).update(
             factors=factors,
-            variables=MappingProxyType(variables),
+            variables=MappingProxyType(either_way(variables)),
             index=MappingProxyType({name: position for position, name in enumerate(variables)}),
             domains=MappingProxyType(declared),
             upper_bound=None if upper_bound is None else finite_number(upper_bound, "upper_bound"),
@@ -79,51 +83,35 @@ class Model:
     def names(self, variables: Iterable[str]) -> tuple[str, ...]:
         """Check that these are variables of the model, each named once. A lone name is a list of one."""
         names = as_tuple(variables, "the variables")
-        seen = set()
+        seen: dict[str, None] = {}
         for name in names:
             if not isinstance(name, str) or name not in self.variables:
                 raise unknown("variable", name, self.variables)
-            if name in seen:
+            if (name := self.variables[name].name) in seen:
                 raise InputError(f"{name} is named twice")
-            seen.add(name)
-        return names
+            seen[name] = None
+        return tuple(seen)
 
     def positions(self, names: Iterable[str]) -> list[int]:
         """Where some variables are in `variables`."""
         return [self.index[name] for name in names]
 
-    def do(self, interventions: Mapping[str, State]) -> "Model":
-        """The model in which each variable is cut from its parents and set to a state.
+    def do(self, interventions: Mapping[str, Any]) -> "Model":
+        """The model in which each variable is cut from its parents and set to a state or a distribution.
 
         >>> rain = Factor.from_array({"rain": ["yes", "no"]}, [0.2, 0.8], child="rain")
         >>> Model([rain]).do({"rain": "yes"}).factors
         (<Factor do(rain = yes)>,)
+        >>> Model([rain]).do({"rain": {"yes": 0.5, "no": 0.5}}).factors
+        (<Factor do(rain ~ yes: 0.5, no: 0.5)>,)
         """
-        interventions = by_variable(interventions, "the interventions")
-        children = {factor.child for factor in self.factors}
-        factors = [factor for factor in self.factors if factor.child not in interventions]
-        for name in self.names(interventions):
-            if name not in children:
+        given = by_variable(interventions, "the interventions")
+        settings = dict(zip(self.names(given), given.values()))
+        factors = [factor for factor in self.factors if factor.child not in settings]
+        for name, setting in settings.items():
+            if not (replaced := [factor for factor in self.factors if factor.child == name]):
                 raise InputError(f"{name} has no conditional table for an intervention to replace")
-            state, states = plain(interventions[name]), self.variables[name].states
-            type_class(state)
-            if states and (code := positions(states, [state])[0]) >= 0:
-                state = states[code]
-            elif name not in self.open:
-                raise no_such_state(name, state, states or ())
-            listed = dict.fromkeys(states or (), 0) | {state: 1}
-            factors.append(
-                Factor.from_array(
-                    {name: list(listed)}, list(listed.values()), name, name=f"do({name} = {state})"
-                )
-            )
-        for replaced in self.factors:
-            name, source = replaced.child or "", replaced.source
-            if replaced.child in interventions and name in self.open and isinstance(source, Stored):
-                # Only the engine knows these states, and the variable keeps them.
-                scope = {name: replaced.columns[replaced.scope.index(name)]}
-                states_alone = Factor.allowed(source, scope, name=f"the states of {name}")
-                factors += [states_alone] if replaced.lists_states else []
+            factors += imposed(self.variables[name], setting, replaced, name in self.open)
         return Model(factors, self.closed_domains, self.over, self.upper_bound)
 
     @property
@@ -150,7 +138,7 @@ class Model:
         """
         new: dict[int, Factor] = {}
         for factor in _checked_factors(factors):
-            if (place := self._place(factor.child, str(factor))) in new:
+            if (place := self._place(factor.child, factor.title)) in new:
                 raise InputError(f"{new[place]} and {factor} would both replace {self.factors[place]}")
             new[place] = factor
         changed = [new.get(place, factor) for place, factor in enumerate(self.factors)]
@@ -169,9 +157,9 @@ class Model:
     def _place(self, child: str | None, name: str) -> int:
         """The position of the one factor that has this child, or failing that this name."""
         places = [at for at, factor in enumerate(self.factors) if child is not None and factor.child == child]
-        places = places or [at for at, factor in enumerate(self.factors) if str(factor) == name]
+        places = places or [at for at, factor in enumerate(self.factors) if factor.title == name]
         if not places:
-            raise unknown("factor", child or name, (factor.child or str(factor) for factor in self.factors))
+            raise unknown("factor", child or name, (factor.child or factor.title for factor in self.factors))
         if len(places) > 1:
             raise InputError(f"the model has {len(places)} factors for {child or name!r}, not one")
         return places[0]
@@ -274,7 +262,7 @@ def _variables(
                 kind = type_class(labels[0])
                 known, place = classes.setdefault(name, (kind, factor))
                 if kind != known:
-                    raise mixed_type_classes(name, {known: str(place), kind: str(factor)})
+                    raise mixed_type_classes(name, {known: f"{place}", kind: factor.title})
                 if lists_states or isinstance(source, Structure):
                     lists[id(labels)] = labels
 

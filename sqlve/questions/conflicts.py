@@ -27,7 +27,7 @@ def explain_impossible(
         return Impossible(f"no assignment costs less than the upper bound of {binding.model.upper_bound}")
     parts = search.shrink(search.nearest_first(parts))
     factors = sorted(part for part in parts if isinstance(part, int))
-    names = [str(binding.model.factors[position]) for position in factors]
+    names = [binding.model.factors[position].title for position in factors]
     names += [str(observation) for observation in evidence if observation in parts]
     verdict = "these cannot all hold" if len(names) > 1 else "this cannot hold"
     return Impossible(

@@ -8,6 +8,7 @@ from sqlve.compiler.steps import readouts
 from sqlve.compiler.steps.answers import Reading
 from sqlve.compiler.steps.run import Run
 from sqlve.model import Model, State
+from sqlve.model.numbering import either_way
 from sqlve.model.rows import Number
 from sqlve.planning.passes import decode
 from sqlve.planning.steps import Pick, Relation
@@ -66,7 +67,7 @@ class Decoding(Question):
             for variable, cell in zip(pick.scope, row):
                 (labels if variable in layout.labelled else codes)[variable] = cell
         labels |= binding.labels({variable: codes[variable] for variable in asked if variable not in labels})
-        assignment = {binding.names[variable]: labels[variable] for variable in asked}
+        assignment = either_way({binding.names[variable]: labels[variable] for variable in asked})
         value = run.value(run.rows(root).query)
         return Optimum(assignment, value) if self.reading is Reading.COST else MostProbable(assignment, value)
 

@@ -9,6 +9,7 @@ from sqlve.compiler.queries.answers import of_variable
 from sqlve.errors import InputError, unknown
 from sqlve.model import State
 from sqlve.model.labels import LabelType, plain, positions, state_text
+from sqlve.model.numbering import by_number, either_way
 from sqlve.model.variable import no_such_state
 from sqlve.results.table import Table, exact
 
@@ -20,7 +21,8 @@ class ByState(Table):
 
     def index_by(self, states: Mapping[str, tuple[State, ...] | LabelType]) -> "ByState":
         """`states` has each variable's states, or their type if they are only in the engine."""
-        self._states = states
+        self._states = either_way(dict(states))
+        self._names = by_number(states)
         self._cache: dict[str, dict[str, Any]] = {}
         return self
 
@@ -30,6 +32,7 @@ class ByState(Table):
     def __getitem__(self, name: str) -> Mapping[State, Any]:
         if name not in self._states:
             raise unknown("variable", name, self._states, "the answer")
+        name = self._names.get(name, name)
         if len(self) > self.FETCHED_AT_ONCE:
             return _InEngine(partial(self._where, name))
         if not self._cache:

@@ -54,9 +54,9 @@ class CsvTable(FileTable):
         """Text is slow to parse."""
         return self.is_copied
 
-    def copy(self, names: Iterable[str]) -> None:
+    def copy(self, names: Iterable[str], limit: int | None = None) -> None:
         self._copied = list(names)
-        super().copy(self._copied)
+        super().copy(self._copied, limit)
 
     def _rows(self, layout: _Layout, globs: Sequence[str]) -> Expr:
         added = self.partitions(layout.names)

@@ -52,7 +52,7 @@ def _types(
     places = {LabelType.of(states): "the model's other tables or domains"} if states else {}
     for found, source in columns.values():
         if source.rows or all(found.holds.type_class == other.type_class for other in places):
-            places.setdefault(found.holds, str(source.factor))
+            places.setdefault(found.holds, source.factor.title)
     first, *others = places or [LabelType("text")]
     for other in others:
         if other.type_class != first.type_class:

@@ -82,10 +82,10 @@ class UserTable:
         """Whether many statements may read `rows` as they are."""
         return self.is_copied or not self.is_volatile
 
-    def copy(self, names: Iterable[str]) -> None:
-        """Read the table once, for good. From now on, `rows` has only these columns."""
+    def copy(self, names: Iterable[str], limit: int | None = None) -> None:
+        """Read the table once, for good. From now on, `rows` has only these columns, and `limit` rows."""
         cells = {name: self.cell(name) for name in names}
-        query = kept(cells, self.rows)
+        query = kept(cells, self.rows if limit is None else all_rows(self.rows, limit))
         with self.reading():
             self.rows = self.scratch.create(query, self.step, as_user=self.needs_own_settings)
         if self.needs_own_settings and cells:  # the settings decide types too

@@ -107,7 +107,7 @@ def test_nested_mau_nodes_weigh_the_utilities(tmp_path):
     assert (found["sky", "coat", "ease"][1], found["fee",][1]) == ([-6, 12, 18, -48], [1])
 
 
-@pytest.mark.parametrize("name", ["b.bif", "b.net", "b.xmlbif"])
+@pytest.mark.parametrize("name", ["a.xdsl", "b.bif", "b.net", "b.xmlbif"])
 def test_noisy_max_follows_the_strengths_and_is_written_in_full(tmp_path, engine, name):
     model = load(tmp_path, "a.xdsl", NOISY)
     if name != "a.xdsl":

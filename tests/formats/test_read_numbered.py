@@ -76,7 +76,11 @@ def test_an_independent_support_is_a_projection_unless_one_is_shown(tmp_path):
 def test_a_clause_is_one_row_with_a_name(tmp_path):
     text = f"p cnf 100 3\n1 -1 0\n1 -5 7 0\n{' '.join(map(str, range(1, 101)))} 0"
     short, long = load(tmp_path, "a.cnf", text).factors
-    assert (str(short), short.scope, short.source.key(0)) == ("clause 2 (1 -5 7)", ("1", "5", "7"), (F, T, F))
+    assert (short.title, short.scope, short.source.key(0)) == (
+        "clause 2 (1 -5 7)",
+        ("1", "5", "7"),
+        (F, T, F),
+    )
     assert long.source.codes.shape == (1, 100)
 
 

@@ -155,7 +155,7 @@ def test_labels_keep_their_type(db, tmp_path):
 def test_a_network_is_refitted_from_its_samples(loopy, engine, tmp_path):
     model = fit(loopy, sqlve.sample(loopy, 50_000, seed=1, engine=engine).to_arrow(), 1, engine=engine)
     assert joint(model, engine) == pytest.approx(joint(loopy, engine), abs=0.005)
-    assert Counter(map(str, model.factors)) == Counter(map(str, loopy.factors))
+    assert Counter(map(repr, model.factors)) == Counter(map(repr, loopy.factors))
     sqlve.write(model, tmp_path / "fitted.bif")
     for copy in sqlve.read(tmp_path / "fitted.bif"), pickle.loads(pickle.dumps(model)):
         assert sorted(joint(copy, engine).values()) == pytest.approx(sorted(joint(model, engine).values()))

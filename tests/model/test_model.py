@@ -213,7 +213,7 @@ def test_an_intervention_replaces_one_table_and_keeps_the_states(weather):
     assert [factor.scope for factor in done.factors] == [("rain",), ("wet",)]
     assert cells(done, 1) == {("no",): 1}
     assert dict(done.variables) == dict(weather.variables)
-    assert [str(factor) for factor in weather.factors] == ["P(rain)", "P(wet | rain)"]
+    assert [factor.title for factor in weather.factors] == ["P(rain)", "P(wet | rain)"]
 
 
 def test_wrong_interventions_are_refused(weather):

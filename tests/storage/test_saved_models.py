@@ -44,7 +44,7 @@ def costly():
 
 def facts(model):
     states = [(name, repr(variable.states)) for name, variable in model.variables.items()]
-    return states, list(model.domains), model.over, model.upper_bound, list(map(str, model.factors))
+    return states, list(model.domains), model.over, model.upper_bound, list(map(repr, model.factors))
 
 
 def posteriors(model, **options):

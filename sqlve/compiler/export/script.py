@@ -338,7 +338,7 @@ class ScriptRun(Run):
 
     def supply(self, leaf: Leaf, view: View) -> None:
         view = converted(view, self.numbers, self.layout)
-        self._views[leaf] = replace(view, query=self.store(view.query, "evidence", str(leaf.origin)))
+        self._views[leaf] = replace(view, query=self.store(view.query, "evidence", f"{leaf.origin}"))
 
     def compute(self, targets: Iterable[Relation]) -> None:
         relations = postorder(targets, self._views)
@@ -364,7 +364,7 @@ class ScriptRun(Run):
         origin = (
             f"The states of {self.network.names[leaf.variables[0]]}" if leaf.table is None else leaf.origin
         )
-        stored = self.script.create(view.query, name, str(origin), role)
+        stored = self.script.create(view.query, name, f"{origin}", role)
         return replace(view, query=stored, numbers=self.numbers)
 
     def _step(self, step: Step) -> View:
