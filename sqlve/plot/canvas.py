@@ -44,10 +44,27 @@ class Picture:
         style = {"size": 9, "parse_math": False, "usetex": False, **style}
         self._axes.text(*at, text, ha=align, va="center", color=color, **style)
 
-    def box(self, corner: Point, width: float, height: float, fill: str, edge: str = "none") -> None:
-        from matplotlib.patches import Rectangle
+    def box(
+        self, corner: Point, width: float, height: float, fill: str, edge: str = "none", radius: float = 0
+    ) -> None:
+        from matplotlib.patches import FancyBboxPatch
 
-        self._axes.add_artist(Rectangle(corner, width, height, fc=fill, ec=edge, lw=0.9, zorder=2))
+        shape = f"round,pad=0,rounding_size={radius}" if radius else "square,pad=0"
+        self._axes.add_artist(
+            FancyBboxPatch(corner, width, height, shape, fc=fill, ec=edge, lw=0.9, zorder=2)
+        )
+
+    def diamond(self, corner: Point, width: float, height: float, fill: str, edge: str) -> None:
+        from matplotlib.patches import Polygon
+
+        x, y = corner
+        tips = [
+            (x + width / 2, y),
+            (x + width, y + height / 2),
+            (x + width / 2, y + height),
+            (x, y + height / 2),
+        ]
+        self._axes.add_artist(Polygon(tips, fc=fill, ec=edge, lw=0.9, zorder=2))
 
     def link(self, points: Sequence[Point], arrow: bool) -> None:
         """A curve that passes each point heading down."""

@@ -21,8 +21,10 @@ class Layers:
     height: float
 
 
-def layers(boxes: Sequence[Point], edges: Sequence[tuple[int, int]], top: float) -> Layers:
+def layers(boxes: Sequence[Point], edges: Sequence[tuple[int, int]], top: float, pointed: int = 0) -> Layers:
     """`boxes` are widths and heights, and `edges` pairs of positions among them.
+
+    The last `pointed` boxes hold diamonds, on whose upper sides the routes end.
 
     >>> layers([(20, 10), (20, 10)], [(0, 1)], top=0).routes
     [[(24.0, 10), (24.0, 52)]]
@@ -56,7 +58,10 @@ def layers(boxes: Sequence[Point], edges: Sequence[tuple[int, int]], top: float)
         if sizes[start][1] < heights[rank[start]]:
             route.append((route[0][0], y[rank[start]] + heights[rank[start]]))
         route += [(x[node], y[rank[node]] + down) for node in between for down in (0, heights[rank[node]])]
-        routes.append([*route, (port(end, [start, *between][-1], above[end]), y[rank[end]])])
+        across, down = port(end, [start, *between][-1], above[end]), y[rank[end]]
+        if end >= len(boxes) - pointed:
+            down += abs(across - x[end]) * sizes[end][1] / sizes[end][0]
+        routes.append([*route, (across, down)])
     corners = [(x[node] - width / 2, y[rank[node]]) for node, (width, _) in enumerate(boxes)]
     right = max((x[node] + width / 2 for node, (width, _) in enumerate(sizes)), default=0)
     return Layers(corners, routes, right + MARGIN, y[-1] - ROW_GAP + MARGIN)

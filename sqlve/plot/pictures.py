@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlve.errors import InputError, listing
 from sqlve.explaining.plan import Plan
-from sqlve.model import Model, State
+from sqlve.model import Factor, Kind, Model, State
 from sqlve.model.evidence import Evidence, observations
 from sqlve.model.model import check_model
 from sqlve.planning.decomposition import Decomposition
-from sqlve.plot.canvas import BLUE, FAINT, INK, ORANGE, PALE_BLUE, PALE_ORANGE, Picture, Point, label
+from sqlve.plot.canvas import BLUE, FAINT, INK, ORANGE, PALE_BLUE, Picture, Point, label
 from sqlve.plot.layers import MARGIN, Layers, layers
 from sqlve.questions.decompositions import join_tree
 from sqlve.runtime.problem import Order
@@ -21,6 +21,19 @@ from sqlve.verbs.cte_bel import marginals
 
 MOST_BOXES, MOST_STATES, MOST_STEPS, MOST_NAMES = 250, 8, 60, 8
 LINE, CHARACTER, TOP = 14, 6.6, 40
+PALE_GREEN, PALE_VIOLET = "#cdebd3", "#e9ddf5"
+
+Bars = Sequence[tuple[str, float | None]]
+
+
+class _Colors(NamedTuple):
+    heading: str
+    bar: str
+    edge: str
+
+
+_CHANCE, _DECISION = _Colors(PALE_BLUE, BLUE, FAINT), _Colors(PALE_GREEN, BLUE, INK)
+_OBSERVED = _Colors(ORANGE, ORANGE, INK)
 
 
 def plot_network(
@@ -33,33 +46,81 @@ def plot_network(
 ) -> Picture:
     """Each variable's posterior as bars, with the evidence marked. Arrows go from parent to child.
 
+    In an influence diagram, chance is rounded, a decision is a rectangle and a utility is a diamond.
+
     >>> ">69.2%<" in plot_network(rain, evidence={"wet": "yes"})._repr_svg_()
     True
     """
     check_model(model)
     names = tuple(model.variables) if variables is None else model.names(variables)
-    if len(names) > MOST_BOXES:
-        raise InputError(f"a picture holds {MOST_BOXES} variables, not {len(names):,}; name those to draw")
-    posterior = marginals(model, names, evidence, engine=engine, order=order)
-    observed = {found.variable for found in observations(model, evidence)}
-    bars = [_bars(posterior[name]) for name in names]
-    titles = [label(name, 24) for name in names]
-    boxes = [_box(title, [state for state, _ in rows]) for title, rows in zip(titles, bars)]
-    links = _links(model, names)
-    title = "Posterior marginals; evidence in orange" if observed else "Marginals"
-    picture, placed = _graph(title, boxes, list(links), list(links.values()))
-    for name, heading, rows, (width, height), (x, y) in zip(names, titles, bars, boxes, placed.corners):
-        strong, pale = (ORANGE, PALE_ORANGE) if name in observed else (BLUE, PALE_BLUE)
-        picture.box((x, y), width, height, "white")
-        picture.box((x, y), width, 17, strong if name in observed else pale)
-        picture.text((x + width / 2, y + 9), heading, "center", weight="bold")
-        for row, (state, p) in enumerate(rows):
-            top = y + 20 + LINE * row
-            picture.box((x + 3, top), (width - 6) * p, LINE - 2, f"{strong}88")
-            picture.text((x + 6, top + 6.5), state)
-            picture.text((x + width - 5, top + 6.5), f"{p:.1%}", "right")
-        picture.box((x, y), width, height, "none", INK if name in observed else FAINT)
+    utilities = [
+        factor
+        for factor in model.factors
+        if factor.kind is Kind.UTILITIES and (variables is None or not set(names).isdisjoint(factor.scope))
+    ]
+    if (count := len(names) + len(utilities)) > MOST_BOXES:
+        raise InputError(f"a picture holds {MOST_BOXES} variables, not {count:,}; name those to draw")
+    known = observations(model, evidence)
+    decisions = {factor.child for factor in model.factors if factor.kind is Kind.DECISION}
+    waiting = _descendants(model, decisions - {found.variable for found in known if found.is_one_state})
+    asked = [name for name in names if name not in waiting]
+    posterior = marginals(model, asked, evidence, engine=engine, order=order)
+    bars = [_states(model, name) if name in waiting else _bars(posterior[name]) for name in names]
+    headings = [label(factor.name or "utility", 24) for factor in utilities]
+    boxes = [_box(label(name, 24), [state for state, _ in rows]) for name, rows in zip(names, bars)]
+    boxes += [(len(heading) * 10 + 44, 48) for heading in headings]
+    links = _links(model, names, utilities)
+    title = "Posterior marginals; evidence in orange" if known else "Marginals"
+    title += "; no bars where a decision is still open" if waiting.intersection(names) else ""
+    picture, placed = _graph(title, boxes, list(links), list(links.values()), pointed=len(utilities))
+    observed = {found.variable for found in known}
+    for name, rows, size, corner in zip(names, bars, boxes, placed.corners):
+        is_round = bool(decisions or utilities) and name not in decisions
+        colors = _OBSERVED if name in observed else _DECISION if name in decisions else _CHANCE
+        _draw_variable(picture, label(name, 24), rows, corner, size, colors, is_round)
+    for heading, (width, height), (x, y) in zip(headings, boxes[len(names) :], placed.corners[len(names) :]):
+        picture.diamond((x, y), width, height, PALE_VIOLET, FAINT)
+        picture.text((x + width / 2, y + height / 2), heading, "center", weight="bold")
     return picture
+
+
+def _descendants(model: Model, roots: Iterable[str | None]) -> set[str]:
+    """The roots, and all that they lead to."""
+    children: dict[str, list[str | None]] = {}
+    for factor in model.factors:
+        for parent in factor.parents:
+            children.setdefault(parent, []).append(factor.child)
+    found: set[str] = set()
+    reached = list(roots)
+    for name in reached:
+        if name is not None and name not in found:
+            found.add(name)
+            reached += children.get(name, ())
+    return found
+
+
+def _draw_variable(
+    picture: Picture, heading: str, rows: Bars, corner: Point, size: Point, colors: _Colors, is_round: bool
+) -> None:
+    (x, y), (width, height), radius = corner, size, 9 if is_round else 0
+    picture.box(corner, width, height, "white", radius=radius)
+    picture.box(corner, width, 17, colors.heading, radius=radius)
+    picture.text((x + width / 2, y + 9), heading, "center", weight="bold")
+    for row, (state, p) in enumerate(rows):
+        top = y + 20 + LINE * row
+        picture.text((x + 6, top + 6.5), state)
+        if p is not None:
+            picture.box((x + 3, top), (width - 6) * p, LINE - 2, f"{colors.bar}88")
+            picture.text((x + width - 5, top + 6.5), f"{p:.1%}", "right")
+    picture.box(corner, width, height, "none", colors.edge, radius)
+
+
+def _states(model: Model, name: str) -> Bars:
+    """The rows of a variable that has no posterior yet."""
+    states = [label(state, 18) for state in model.variables[name].states or ()]
+    if len(states) > MOST_STATES:
+        states[MOST_STATES - 1 :] = [f"({len(states) - MOST_STATES + 1:,} others)"]
+    return [(state, None) for state in states]
 
 
 def _box(title: str, states: Sequence[str]) -> Point:
@@ -68,7 +129,7 @@ def _box(title: str, states: Sequence[str]) -> Point:
     return max(96, *widths), LINE * len(states) + 22
 
 
-def _bars(posterior: Mapping[State, float]) -> list[tuple[str, float]]:
+def _bars(posterior: Mapping[State, float]) -> Bars:
     rows = [(label(state, 18), p) for state, p in posterior.items()]
     if len(rows) <= MOST_STATES:
         return rows
@@ -77,8 +138,11 @@ def _bars(posterior: Mapping[State, float]) -> list[tuple[str, float]]:
     return [*rows[: MOST_STATES - 1], (f"({len(rest):,} others)", sum(p for _, p in rest))]
 
 
-def _links(model: Model, names: Sequence[str]) -> dict[tuple[int, int], bool]:
-    """Whether each link is an arrow. The others join the variables of a factor that has no child."""
+def _links(model: Model, names: Sequence[str], utilities: Sequence[Factor]) -> dict[tuple[int, int], bool]:
+    """Whether each link is an arrow. The others join the variables of a factor that has no child.
+
+    The utilities are numbered after the variables.
+    """
     number = {name: position for position, name in enumerate(names)}
     arrows = {
         (number[parent], number[factor.child]): True
@@ -90,17 +154,23 @@ def _links(model: Model, names: Sequence[str]) -> dict[tuple[int, int], bool]:
     ranked = layers([(0, 0)] * len(names), list(arrows), 0).corners  # so that no line closes a cycle
     lines: dict[tuple[int, int], bool] = {}
     for factor in model.factors:
-        if factor.child is None:
+        if factor.child is None and factor.kind is not Kind.UTILITIES:
             drawn = [number[name] for name in factor.scope if name in number]
             downwards = sorted(drawn, key=lambda at: (ranked[at][1], at))
             lines |= dict.fromkeys(combinations(downwards, 2), False)
+    for node, factor in enumerate(utilities, len(names)):
+        arrows |= {(number[name], node): True for name in factor.scope if name in number}
     return lines | arrows
 
 
 def _graph(
-    title: str, boxes: Sequence[Point], edges: Sequence[tuple[int, int]], arrows: Sequence[bool]
+    title: str,
+    boxes: Sequence[Point],
+    edges: Sequence[tuple[int, int]],
+    arrows: Sequence[bool],
+    pointed: int = 0,
 ) -> tuple[Picture, Layers]:
-    placed = layers(boxes, edges, TOP)
+    placed = layers(boxes, edges, TOP, pointed)
     picture = Picture(max(placed.width, len(title) * 6.4 + 2 * MARGIN), placed.height)
     picture.text((MARGIN, 18), title, size=11)
     for route, arrow in zip(placed.routes, arrows):

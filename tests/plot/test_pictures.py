@@ -50,6 +50,18 @@ def test_the_command_line_saves_them(cli, weather, words, shown):
     assert Path("a.PNG").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_diagram_has_bars_only_where_no_decision_is_open(weather):
+    mood = Factor.from_array({"coat": ["on", "off"], "mood": ["up", "down"]}, [0.7, 0.3, 0.4, 0.6], "mood")
+    ease = Factor.utilities({"mood": ["up"], "utility": [5]}, ["mood"], name="ease")
+    model = weather.add(Factor.decision("coat", ["on", "off"], ["rain"]), mood, ease)
+    picture = sqlve.plot_network(model)
+    assert {"coat", "on", "up", "ease", "20.0%"} <= set(texts(picture._repr_svg_()))
+    assert "70.0%" not in texts(picture._repr_svg_())
+    assert sum(type(shape).__name__ == "Polygon" for shape in picture.figure.axes[0].patches) == 1
+    assert "70.0%" in texts(sqlve.plot_network(model, evidence={"coat": "on"})._repr_svg_())
+    assert "ease" in texts(sqlve.plot_network(model, ["mood"])._repr_svg_())
+
+
 def test_the_missing_extra_is_named(weather, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     with pytest.raises(InputError, match="matplotlib"):
