@@ -121,14 +121,14 @@ def _expand(factor: Factor, rows: Rows) -> Dense:
 
 
 def labelled_network(
-    model: Model, target: str, diagrams: bool = False
+    model: Model, target: str, diagrams: bool = False, normalized: bool = False
 ) -> tuple[dict[str, list[str]], list[Dense]]:
     """Each node's states as text, and the nodes' tables, for the formats with labels."""
     states = dense_states(model, target, diagrams)
     if reason := why_not_bayesian(model):
-        raise InputError(f"{target} holds only Bayesian networks, and {reason}; write a .uai file instead")
+        raise InputError(f"{target} holds only Bayesian networks, and {reason}; write a .uai or .duckdb file")
     texts = {name: list(map(state_text, labels)) for name, labels in states.items()}
-    tables = dense_tables(model, normalized=False)
+    tables = dense_tables(model, normalized)
     for position, factor in enumerate(model.factors):
         if factor.kind is Kind.UTILITIES:
             node = _free_name(factor.name or "utility", texts)

@@ -1,9 +1,9 @@
 """What files of Bayesian networks and influence diagrams share: labelled nodes, each with one factor."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sqlve.errors import InputError, unknown
 from sqlve.formats.faults import Malformed, OnLine, Several
@@ -76,10 +76,10 @@ class Network:
 
     def reward(self, name: str, parents: Sequence[str], gains: Sequence[float], line: int) -> None:
         """`gains` has a utility for each combination of the parents, the last varying fastest."""
-        labels = tuple(self.states[parent] for parent in parents)
-        rows = Rows(labels, every_key(tuple(map(len, labels))), np.array(gains, float))
         with OnLine(line):
-            self.keep(name, Factor.from_rows(Kind.UTILITIES, parents, rows, default=0.0, name=name), line)
+            self.keep(
+                name, dense_utilities({parent: self.states[parent] for parent in parents}, gains, name), line
+            )
 
     def decide_the_rest(self, decisions: Iterable[str]) -> None:
         """A decision that knows nothing needs no block of its own."""
@@ -106,6 +106,12 @@ class Network:
             if problems:
                 raise Several(problems) from None
             raise
+
+
+def dense_utilities(states: Mapping[str, tuple[str, ...]], gains: ArrayLike, name: str) -> Factor:
+    labels = tuple(states.values())
+    rows = Rows(labels, every_key(tuple(map(len, labels))), np.array(gains, float))
+    return Factor.from_rows(Kind.UTILITIES, list(states), rows, name=name)
 
 
 def probabilities(

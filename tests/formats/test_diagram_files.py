@@ -3,6 +3,7 @@
 import pytest
 from format_samples import load, refusal, states_of
 from harness import close
+from optional import require
 
 import sqlve
 from sqlve import Factor, InputError, Model
@@ -90,6 +91,18 @@ def test_sparse_utilities_are_filled_and_get_names_of_their_own(tmp_path):
 def test_other_formats_refuse_a_diagram_by_name(tmp_path, name):
     with pytest.raises(InputError, match=r"cannot hold decision\(look\)"):
         sqlve.write(load(tmp_path, "a.xdsl", XDSL), tmp_path / name)
+
+
+def test_pyagrum_takes_a_diagram_and_gives_it_back_but_pgmpy_has_none(tmp_path):
+    require("pyagrum")
+    model = load(tmp_path, "a.xdsl", XDSL)
+    diagram = sqlve.to_pyagrum(model)
+    assert diagram.utility("ease")[{"sky": "grey", "coat": "on"}][0] == 3
+    turned = {("coat", "sky", "ease"): ("utilities", [-1, 3, 2, -8])}  # as pyAgrum orders the parents
+    expected = {scope: node for scope, node in NODES.items() if "ease" not in scope} | turned
+    assert nodes(sqlve.from_pyagrum(diagram)) == expected
+    with pytest.raises(InputError, match=r"pgmpy cannot hold decision\(look\)"):
+        sqlve.to_pgmpy(model)
 
 
 def with_maus(*maus):
