@@ -13,7 +13,9 @@ from sqlve.formats import (
     to_pgmpy,
     to_pyagrum,
 )
-from sqlve.learning.fitting import Fit, FittedModel, fit
+from sqlve.learning.fitting import fit
+from sqlve.learning.report import Fit, FittedModel
+from sqlve.learning.structure_learning import learn
 from sqlve.model import Factor, Model, Variable, chain, sql
 from sqlve.planning.decomposition import Decomposition
 from sqlve.planning.orders.heuristics import Restarts
@@ -79,6 +81,7 @@ __all__ = [
     "impact",
     "information",
     "join_tree",
+    "learn",
     "log_partition",
     "marginal_map",
     "marginals",

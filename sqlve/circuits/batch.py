@@ -18,7 +18,9 @@ from sqlve.compiler.sql.syntax import (
     select,
 )
 from sqlve.compiler.steps.catalog import Catalog
+from sqlve.compiler.tables import binning
 from sqlve.compiler.tables.labels import UNKNOWN, LabelColumn
+from sqlve.model.bins import Bins
 from sqlve.model.evidence import Observation
 from sqlve.model.labels import INSTANT
 from sqlve.model.variable import mixed_type_classes
@@ -63,7 +65,7 @@ class Batch:
         """The `carried` cells, a code for each observed variable, and `known`, which is negative if a
         label is not a state. Unless `for_circuit`, a variable whose states stay in the engine has its label.
         """
-        cells, joins, signs = dict(carried), [], []
+        cells, joins, signs, binned = dict(carried), [], [], {}
         for variable, labels in self.observed.items():
             domain, name, alias = self.binding.domains[variable], code_column(variable), f"s{variable}"
             found = fill("CAST(:code + 1 AS INT)", code=column("code", alias))
@@ -74,6 +76,11 @@ class Batch:
             }:
                 places = {kind.type_class: "the model", labels.type_class: "the rows"}
                 raise mixed_type_classes(self.binding.names[variable], places)
+            if isinstance(domain.labels, Sequence) and (bins := Bins.of(domain.labels)):
+                cells |= {name: binning.word(labels), f"x{variable}": binning.number(labels)}
+                binned[name] = binning.code(labels, column(f"x{variable}", "t"), column(name, "t"), bins)
+                signs.append(column(name, "t"))
+                continue
             if domain.columns:
                 value = labels.read_as(kind)
                 listed = catalog.states(domain)
@@ -93,6 +100,5 @@ class Batch:
             cells[name] = fill(template, missing=labels.missing, found=found, unknown=UNKNOWN)
             signs.append(column(name, "t"))
         kept = columns([*carried, *map(code_column, self.observed)], "t")
-        return select(
-            {**kept, "known": bit_or(signs)}, select(cells or {"one": literal(1)}, rows, joins=joins)
-        )
+        read = select(cells or {"one": literal(1)}, rows, joins=joins)
+        return select({**kept, "known": bit_or(signs)}, select(kept | binned, read) if binned else read)

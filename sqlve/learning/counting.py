@@ -1,8 +1,8 @@
 """Count the rows of many families in one scan."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from math import prod
+from dataclasses import dataclass, replace
+from math import fsum, prod
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +13,14 @@ from sqlve.compiler.queries.rows import all_rows, own_cell
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.tables.labels import LabelColumn
 from sqlve.errors import InputError, listing
-from sqlve.model import State
+from sqlve.learning.estimates import merged
+from sqlve.learning.families import Family, States
+from sqlve.learning.observed import Observed
+from sqlve.model import Rows, State
+from sqlve.model.labels import positions
 from sqlve.model.rows import Codes
 from sqlve.sources.records import Records
 
-Family = tuple[str, ...]
 GAP = -1
 PACKED_KEYS = 20_000  # families share a GROUP BY while its groups are sure to stay in the cache
 PACKS_IN_A_SCAN = 16
@@ -33,31 +36,67 @@ class Tally:
     weights: NDArray[np.float64]
     rows: int
 
+    def gappy(self) -> list[str]:
+        return [name for name, codes in self.codes.items() if self.weights[codes == GAP].any()]
 
-def count(
-    records: Records,
-    labels: Mapping[str, str],
-    weight: Expr | None,
-    families: Sequence[Family],
-    declared: Mapping[str, tuple[State, ...]],
-) -> tuple[dict[str, tuple[State, ...]], dict[Family, Tally]]:
-    """The states of the variables that `labels` gives a column, and a tally that covers each family."""
-    packs = _packs(families, _sizes(records, labels))
+    def counts(self, family: Family, states: States) -> Rows:
+        codes = np.column_stack([self.codes[name] for name in family])
+        rows = Rows(tuple(states[name] for name in family), codes, self.weights)
+        used = (codes != GAP).all(axis=1) & (self.weights > 0)
+        return merged(rows if used.all() else rows.take(used))
+
+
+@dataclass(frozen=True)
+class Counts:
+    states: States
+    families: dict[Family, Rows]
+    """For each family whose variables all have columns, the `merged` counts of the rows with no gap in it."""
+    gappy: frozenset[str]
+    """The variables that have a gap in some row."""
+    rows: int
+    mass: float
+
+    def among(self, states: States) -> "Counts":
+        """The same counts, for variables that may have more states."""
+        families = {family: recoded(rows, family, states) for family, rows in self.families.items()}
+        return replace(self, states=states, families=families)
+
+
+def recoded(counts: Rows, family: Family, states: States) -> Rows:
+    labels = tuple(states[name] for name in family)
+    if labels == counts.labels:
+        return counts
+    codes = []
+    for name, old, column in zip(family, counts.labels, counts.codes.T):
+        places = np.array(positions(states[name], old), np.int32)
+        if (places < 0).any():
+            raise InputError(f"{name} has the states {listing(old)}, but is to have {listing(states[name])}")
+        codes.append(places[column])
+    return merged(Rows(labels, np.column_stack(codes), counts.values))
+
+
+def count(observed: Observed, families: Sequence[Family]) -> Counts:
+    """The states of the variables that have columns, and the counts of the families."""
+    seen = {family: tuple(name for name in family if name in observed.columns) for family in families}
+    packs = _packs([*filter(None, seen.values())], _sizes(observed))
     distinct = list(dict.fromkeys(packs.values()))
     tables: dict[Family, pa.Table] = {}
     if len(distinct) > PACKS_IN_A_SCAN:
-        records.settle()
+        observed.records.settle()
     for start in range(0, len(distinct), PACKS_IN_A_SCAN):
-        tables |= _scan(records, labels, weight, distinct[start : start + PACKS_IN_A_SCAN], declared)
+        tables |= _scan(observed, distinct[start : start + PACKS_IN_A_SCAN])
     states, codes = {}, {}
-    for name in labels:
-        pack = next(pack for pack in distinct if name in pack)
-        states[name], codes[name] = _states(
-            name, tables[pack], records.labels(labels[name]), declared.get(name)
-        )
+    homes = {name: pack for pack in distinct for name in pack}
+    for name, pack in homes.items():
+        read = observed.labels_of(name, own_cell("key"))
+        states[name], codes[name] = _states(name, tables[pack], read, observed.declared.get(name))
     tallies = {pack: _tally(tables.pop(pack), {name: codes[name] for name in pack}) for pack in distinct}
     pa.default_memory_pool().release_unused()
-    return states, {family: tallies[pack] for family, pack in packs.items()}
+    whole = [family for family in families if seen[family] == family]
+    gappy = frozenset(name for tally in tallies.values() for name in tally.gappy())
+    some = tallies[distinct[0]]
+    counts = {family: tallies[packs[family]].counts(family, states) for family in whole}
+    return Counts(states, counts, gappy, some.rows, fsum(some.weights))
 
 
 def _tally(table: pa.Table, codes: Mapping[str, Mapping[State, int]]) -> Tally:
@@ -69,9 +108,10 @@ def _tally(table: pa.Table, codes: Mapping[str, Mapping[State, int]]) -> Tally:
     )
 
 
-def _sizes(records: Records, labels: Mapping[str, str]) -> dict[str, int]:
+def _sizes(observed: Observed) -> dict[str, int]:
     """About how many labels each column has. A wrong guess costs only time."""
-    query = distinct_counts(map(records.key, labels.values()), records.rows, PROBED_ROWS)
+    records, (rows, labels, _) = observed.records, observed.keyed(observed.columns)
+    query = distinct_counts(labels.values(), rows, PROBED_ROWS)
     with records.reading():
         (found,) = records.engine.run(query, f"reading {records}")
     # A column with many labels in the first rows is likely to have far more in the rest.
@@ -103,38 +143,27 @@ def _column_names(packs: Sequence[Family]) -> dict[str, str]:
     return {name: f"c{at}" for at, name in enumerate(variables)}
 
 
-def _groups(
-    records: Records,
-    labels: Mapping[str, str],
-    weight: Expr | None,
-    packs: Sequence[Family],
-    declared: Mapping[str, tuple[State, ...]],
-) -> Expr:
+def _groups(observed: Observed, packs: Sequence[Family]) -> Expr:
     """The groups of all the packs in one scan. The column `pack` says whose each is."""
     names = _column_names(packs)
-    keys = {own: records.key(labels[name]) for name, own in names.items()}
+    rows, keys, weight = observed.keyed(names)
     outputs = {}
     for name, own in names.items():
-        found = records.labels_of(labels[name], own_cell(own))
+        found = observed.labels_of(name, own_cell(own))
         outputs[own] = found.label
-        if name in declared:
-            outputs[f"{own}_as"] = found.spellings(declared[name])[0]
+        if name in observed.declared:
+            outputs[f"{own}_as"] = found.spellings(observed.declared[name])[0]
     sets = [[names[name] for name in pack] for pack in packs]
-    return pack_groups(records.rows, keys, weight, sets, outputs)
+    return pack_groups(rows, dict(zip(names.values(), keys.values())), weight, sets, outputs)
 
 
-def _scan(
-    records: Records,
-    labels: Mapping[str, str],
-    weight: Expr | None,
-    packs: Sequence[Family],
-    declared: Mapping[str, tuple[State, ...]],
-) -> dict[Family, pa.Table]:
+def _scan(observed: Observed, packs: Sequence[Family]) -> dict[Family, pa.Table]:
     """For each pack, its groups: each variable's `label`, its spelling `as` a declared state, and totals."""
+    records, weight, declared = observed.records, observed.weight, observed.declared
     names, bad_rows = _column_names(packs), 0
     totals = ["n"] if weight is None else ["n", "w"]
     parts: dict[Family, list[pa.Table]] = {pack: [] for pack in packs}
-    for batch in _batches(records, _groups(records, labels, weight, packs, declared)):
+    for batch in _batches(records, _groups(observed, packs)):
         for at, pack in enumerate(packs):
             rows = batch.filter(pa.array(batch["pack"].to_numpy() == at))
             if weight is not None and at == 0:  # every pack has all the rows

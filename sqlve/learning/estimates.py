@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import fsum
+from math import fsum, prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sqlve.compiler.queries.counts import normalized
 from sqlve.engines import Scratch
 from sqlve.model import Rows
-from sqlve.model.rows import Codes
+from sqlve.model.rows import Codes, Values
 
 SLICE_ROWS = 100_000  # a statement needs some 200 bytes for each, beside the engine's own memory
 
@@ -20,10 +20,30 @@ class Estimate:
     """A family's table, whose last column is the child. Only the keys that were counted are listed."""
 
     rows: Rows
-    log_likelihood: float
-    """Of the counts."""
     log_prior: float
-    """The same for the prior's pseudo-counts on the listed keys."""
+    """The log-likelihood of the prior's pseudo-counts on the listed keys."""
+
+
+def log_likelihood(counts: Values | None, table: Rows) -> float:
+    """Of a count for each row of the table. A share that has underflowed has next to no count."""
+    assert counts is not None and table.values is not None
+    return float(counts @ np.log(table.values, out=np.zeros(len(table)), where=table.values > 0))
+
+
+def pooled(counts: Sequence[Rows]) -> Rows:
+    """The sum of several sets of counts on the same states. A lone one is `merged` already."""
+    if len(counts) == 1:
+        return counts[0]
+    codes, values = zip(*((rows.codes, rows.values) for rows in counts))
+    return merged(Rows(counts[0].labels, np.concatenate(codes), np.concatenate(values)))
+
+
+def dense(counts: Sequence[Rows], shape: tuple[int, ...]) -> Values:
+    """The same with a count for every key, in order."""
+    total = np.zeros(prod(shape))
+    for rows in counts:
+        total[np.ravel_multi_index(tuple(rows.codes.T), shape)] += rows.values
+    return total
 
 
 def merged(counts: Rows) -> Rows:
@@ -52,15 +72,14 @@ def estimate(scratch: Scratch, counts: Sequence[Rows], prior: float) -> list[Est
 
 def _in_slices(scratch: Scratch, counts: Rows, prior: float) -> Estimate:
     values, defaults = np.empty(len(counts)), np.empty(len(counts)) if prior else None
-    likelihoods, priors = [], []
+    priors = []
     for part in _slices(counts):
         (found,) = _together(scratch, [counts.take(np.arange(part.start, part.stop))], prior)
         values[part] = found.rows.values
         if defaults is not None:
             defaults[part] = found.rows.defaults
-        likelihoods.append(found.log_likelihood)
         priors.append(found.log_prior)
-    return Estimate(replace(counts, values=values, defaults=defaults), fsum(likelihoods), fsum(priors))
+    return Estimate(replace(counts, values=values, defaults=defaults), fsum(priors))
 
 
 def _slices(counts: Rows) -> Iterator[slice]:
@@ -80,7 +99,7 @@ def _together(scratch: Scratch, counts: Sequence[Rows], prior: float) -> list[Es
         parts.append((givens + is_new.cumsum(), np.full(len(rows), rows.shape[-1]), rows.values))
         givens += int(is_new.sum())
     if not givens:
-        return [Estimate(replace(rows, defaults=np.zeros(0) if prior else None), 0.0, 0.0) for rows in counts]
+        return [Estimate(replace(rows, defaults=np.zeros(0) if prior else None), 0.0) for rows in counts]
     data = dict(zip(("given", "states", "n"), map(np.concatenate, zip(*parts))))
     data["cell"] = np.arange(len(data["n"]))
     with scratch.exposing(data) as listed:
@@ -88,7 +107,7 @@ def _together(scratch: Scratch, counts: Sequence[Rows], prior: float) -> list[Es
     ends = np.cumsum([len(rows) for rows in counts])[:-1]
     by_family = (np.split(cells.to_numpy(), ends) for cells in table.columns)
     estimates = []
-    for rows, p, d, own, pseudo in zip(counts, *by_family):
+    for rows, p, d, pseudo in zip(counts, *by_family):
         shares = replace(rows, values=p, defaults=d if prior else None)
-        estimates.append(Estimate(shares, float(own.sum()), float(pseudo.sum())))
+        estimates.append(Estimate(shares, float(pseudo.sum())))
     return estimates

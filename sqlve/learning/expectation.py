@@ -1,4 +1,4 @@
-"""The E step of EM: the expected count of every key of every family, over rows with gaps."""
+"""The E step of EM by elimination: the expected count of every key of every family."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -10,7 +10,7 @@ from sqlve.circuits import row_circuit
 from sqlve.circuits.batch import Batch
 from sqlve.circuits.gates import Circuit
 from sqlve.circuits.limits import most_columns, row_prices
-from sqlve.circuits.patterns import Patterns, profiled, weighted
+from sqlve.circuits.patterns import Patterns, profiled
 from sqlve.circuits.projections import Stack
 from sqlve.circuits.score_queries import expected_totals
 from sqlve.circuits.unroll import Overgrown, Sums
@@ -31,10 +31,10 @@ _TASK = Task(Op.SUM, Weights(), passes=60)  # the tree serves every iteration
 class Expectation:
     """The batch's model has a dense table for each family. Only their values change from call to call."""
 
-    def __init__(self, batch: Batch, coded: Expr) -> None:
-        """`coded` has each row's codes and its weight `w`."""
+    def __init__(self, batch: Batch, patterns: Expr) -> None:
+        """`patterns` is a table of the distinct rows of codes, each with its weight `w`."""
         self.scratch, self.engine = batch.binding.scratch, batch.binding.engine
-        self.table = self.scratch.create(weighted(batch, coded), "merging equal rows")
+        self.table = patterns
         # Not live, since the tables change: none may be held in the engine.
         self.batch = replace(batch, rows=self.scratch.sizes[self.table.name], live=False)
         # The pass down needs every message, so none could be replaced by a look-up.

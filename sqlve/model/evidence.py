@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias
 
 from sqlve.errors import InputError, listing
+from sqlve.model.bins import Bins
 from sqlve.model.labels import State, plain, type_class
 from sqlve.model.model import Model
 
@@ -45,7 +46,17 @@ def observations(model: Model, evidence: Evidence | None) -> list[Observation]:
             f"evidence maps each variable to its state, as in {{'smoke': 'yes'}}, not {evidence!r}"
         )
     known = dict(evidence.items())
-    return [_observation(name, known[name]) for name in model.names(known)]
+    return [_binned(_observation(name, known[name]), model) for name in model.names(known)]
+
+
+def _binned(observation: Observation, model: Model) -> Observation:
+    """A number stands for its bin."""
+    if (bins := Bins.of(model.variables[observation.variable].states)) is None:
+        return observation
+    states = tuple(dict.fromkeys(map(bins.state_of, observation.states)))
+    if observation.likelihoods is not None and len(states) < len(observation.states):
+        raise InputError(f"{observation} gives one of its bins twice: {listing(observation.states)}")
+    return replace(observation, states=states)
 
 
 def _observation(name: str, value: Any) -> Observation:

@@ -1,19 +1,24 @@
 """Queries that count the rows of families, and turn counts into probabilities."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from math import prod
 
 from sqlglot import exp
 
 from sqlve.compiler.sql.syntax import (
     Columns,
     Expr,
+    add,
     all_of,
     any_of,
     call,
+    cast,
     column,
     columns,
     fill,
     literal,
+    multiply,
+    ordinals,
     over,
     select,
 )
@@ -67,8 +72,7 @@ def between_places(groups: Expr, start: int, end: int) -> Expr:
 def normalized(counts: Expr, prior: float) -> Expr:
     """From a count `n` for each `cell`, whose parents are `given` and whose child has so many `states`.
 
-    The outputs are the probability, that of an unlisted state, and the logarithm of the first times the
-    count and times the prior.
+    The outputs are the probability, that of an unlisted state, and the first's logarithm times the prior.
     """
     mass = over(fill("SUM(t.n)"), [column("given", "t")])
     total = fill("NULLIF(:mass + :prior * t.states, 0)", mass=mass, prior=prior)
@@ -80,10 +84,9 @@ def normalized(counts: Expr, prior: float) -> Expr:
     log_p = fill("CASE WHEN t.p > 0 THEN LN(t.p) ELSE 0 END")
     outputs = {
         **columns(shares, "t"),
-        "data": fill("t.n * :log_p", log_p=log_p),
         "pseudo": fill(":prior * :log_p", prior=literal(prior), log_p=log_p),
     }
-    normal = select(columns(["cell", "n"], "t") | shares, totals)
+    normal = select(columns(["cell"], "t") | shares, totals)
     return select(outputs, normal, order=[column("cell", "t")])
 
 
@@ -96,5 +99,50 @@ def is_informative(gaps: Sequence[Expr], weight: Expr) -> list[Expr]:
     return [fill("NOT :gaps", gaps=all_of(gaps)), fill(":weight > 0", weight=weight)]
 
 
-def with_some_weight(rows: Expr) -> Expr:
-    return select({}, rows, where=[fill("t.w > 0")])
+def with_a_gap(rows: Expr, gaps: Sequence[Expr], weight: Expr) -> Expr:
+    """The rows of some weight that have one of the gaps, if any are given."""
+    return select({}, rows, where=[fill(":weight > 0", weight=weight), *([any_of(gaps)] if gaps else [])])
+
+
+def weight_unless(gaps: Sequence[Expr], weight: Expr) -> Expr:
+    return fill("CASE WHEN :gap THEN 0e0 ELSE :weight END", gap=any_of(gaps), weight=weight)
+
+
+def distinct_rows(coded: Expr, sizes: Mapping[str, int]) -> Expr:
+    """Each row of codes once, with the sum of its weights `w`. Codes are grouped many to a word."""
+    words: list[dict[str, int]] = []
+    for name, size in sizes.items():
+        if not words or prod(words[-1].values()) * (size + 1) >= 2**62:
+            words.append({})
+        words[-1][name] = size + 1
+    keys, codes = {}, {}
+    for at, word in enumerate(words):
+        wide = [cast(column(name, "t"), "BIGINT") for name in word]
+        keys[f"k{at}"] = packed_key(wide, [0] * len(word), list(word.values()), 0)
+        for (name, size), place in zip(word.items(), _places(list(word.values()))):
+            digit = fill("(:word // :place) % :size", word=column(f"k{at}", "t"), place=place, size=size)
+            codes[name] = cast(digit, "INT")
+    merged = select({**keys, "w": fill("SUM(t.w)")}, coded, group=ordinals(keys))
+    return select({**codes, "w": column("w", "t")}, merged)
+
+
+def _places(shape: Sequence[int]) -> list[int]:
+    return [prod(shape[at + 1 :]) for at in range(len(shape))]
+
+
+def packed_key(codes: Sequence[Expr], least: Sequence[int], shape: Sequence[int], start: int) -> Expr:
+    """One number for some codes, the last varying fastest. It is `start` where each has its `least` value."""
+    places = _places(shape)
+    offset = start - sum(low * place for low, place in zip(least, places))
+    return add([*(multiply([code, literal(place)]) for code, place in zip(codes, places)), literal(offset)])
+
+
+def keyed_counts(rows: Expr, keys: Sequence[Expr]) -> Expr:
+    """The sum of `w` for each value of each key, in one scan. No two keys may have a value in common."""
+    cells = {f"k{at}": key for at, key in enumerate(keys)}
+    named = list(columns(cells, "t").values())
+    outputs = {"k": call("COALESCE", *named, literal(0)), "w": fill("SUM(t.w)")}
+    grouped = select(outputs, select({**cells, "w": column("w", "t")}, rows))
+    sets = [exp.Tuple(expressions=[key]) for key in named]
+    grouped.set("group", exp.Group(grouping_sets=[exp.GroupingSets(expressions=sets)]))
+    return grouped
