@@ -17,6 +17,7 @@ from sqlve.model.faults import EXAMPLES, Fault
 from sqlve.model.labels import State, plain
 from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows, every_key, filled, group
+from sqlve.model.rules import AllDifferent, Definition
 from sqlve.model.sources import Stored
 from sqlve.model.structure import Choice, Structure
 from sqlve.model.variable import declared_states
@@ -32,6 +33,8 @@ class Kind(Enum):
     ALLOWED = "allowed"
     FORBIDDEN = "forbidden"
     WHERE = "where"
+    DEFINE = "define"
+    ALL_DIFFERENT = "all_different"
     NOISY_OR = "noisy_or"
     NOISY_MAX = "noisy_max"
     DECISION = "decision"
@@ -134,6 +137,27 @@ class Factor(Viewable):
         """
         parsed = Predicate.parse(as_text(predicate, "a predicate"))
         factor = cls(Kind.WHERE, parsed, parsed.variables, name=name)
+        _check_arguments(factor)
+        return factor
+
+    @classmethod
+    def define(cls, child: str, expression: str, *, name: str | None = None) -> "Factor":
+        """A variable that is a SQL expression on others. Its states are the values that this can take.
+
+        >>> Factor.define("total", "3 * a + b")
+        <Factor total = 3 * a + b>
+        """
+        parsed = Predicate.parse(as_text(expression, "an expression"))
+        return cls._node(Kind.DEFINE, Definition(parsed), parsed.variables, child, name)
+
+    @classmethod
+    def all_different(cls, variables: Sequence[str], *, name: str | None = None) -> "Factor":
+        """A constraint that no two of the variables have the same state.
+
+        >>> Factor.all_different(["a", "b", "c"])
+        <Factor all_different(a, b, c)>
+        """
+        factor = cls(Kind.ALL_DIFFERENT, AllDifferent(), as_names(variables, "the variables"), name=name)
         _check_arguments(factor)
         return factor
 
@@ -249,7 +273,7 @@ class Factor(Viewable):
         >>> Factor.weights("moves", {"x0": "src", "x1": "dst"}, child="x1").on("x1", "x2")
         <Factor P(x2 | x1) from moves>
         """
-        if self.kind is Kind.WHERE or len(variables) != len(self.scope):
+        if self.kind in (Kind.WHERE, Kind.DEFINE) or len(variables) != len(self.scope):
             raise InputError(f"{self} is not a table on {len(variables)} variables")
         child = None if self.child is None else variables[self.scope.index(self.child)]
         moved = replace(self, scope=variables, child=child)
@@ -293,6 +317,8 @@ class Factor(Viewable):
             return self.name
         if isinstance(self.source, Predicate):
             return str(self.source)
+        if isinstance(self.source, Definition):
+            return f"{self.child} = {self.source.expression}"
         origin = f" from {self.source}" if isinstance(self.source, Stored) else ""
         if self.child is None:
             return f"{self.kind.value}({listing(self.scope)}){origin}"

@@ -4,7 +4,7 @@ Engines evaluate the sides of AND and OR in any order, and sqlve takes them apar
 raise an error is put in a CASE, which skips it wherever another part has settled the outcome.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -25,10 +25,23 @@ class _Guard(NamedTuple):
     variables: set[str]
 
 
-def may_fail(node: exp.Expr) -> bool:
-    """Whether some states may make an expression raise an error, other than by overflow."""
+def may_fail(node: exp.Expr, truths: Container[str] = ()) -> bool:
+    """Whether some states may make an expression raise an error, other than by overflow.
+
+    `truths` are variables that are known to be boolean.
+    """
     calls = (found for found in node.find_all(exp.Func) if not isinstance(found, _SAFE))
-    return bool(_divisors(node)) or any(map(_variables, calls))
+    return bool(_divisors(node)) or any(_variables(call) for call in calls if not _counts_truth(call, truths))
+
+
+def _counts_truth(node: exp.Expr, truths: Container[str]) -> bool:
+    """Whether it is a condition cast to a number, as in `(a = 1)::INT + (b = 1)::INT`."""
+    if not isinstance(node, exp.Cast) or not node.to.is_type(*exp.DataType.INTEGER_TYPES):
+        return False
+    counted = node.this.unnest()
+    if isinstance(counted, exp.Column):
+        return counted.name in truths
+    return isinstance(counted, exp.Predicate | exp.Connector | exp.Not)
 
 
 def guarded(condition: exp.Expr) -> exp.Expr:

@@ -14,6 +14,7 @@ from sqlve.model.labels import State, type_class, united
 from sqlve.model.numbering import by_number, either_way, on_names
 from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows
+from sqlve.model.rules import Definition
 from sqlve.model.sources import Stored
 from sqlve.model.structure import Structure
 from sqlve.model.variable import Variable, declared_states, mixed_type_classes, no_such_state
@@ -39,7 +40,7 @@ class Model:
     upper_bound: Number | None
     has_costs: bool
     open: frozenset[str]
-    """The variables that take states from tables in an engine."""
+    """The variables that take states from tables in an engine, or from a definition."""
     aligned: tuple[Rows | None, ...]
     """For each factor that needs no engine to be checked, its rows coded by the variables' states."""
 
@@ -219,7 +220,8 @@ def _check_acyclic(factors: tuple[Factor, ...]) -> None:
 def _check_spelling(factors: tuple[Factor, ...], states: Mapping[str, tuple[State, ...]]) -> None:
     """A predicate may name a state that does not exist, but one that nearly exists is a slip."""
     for factor in factors:
-        for name, text in factor.source.compared_texts() if isinstance(factor.source, Predicate) else ():
+        written = factor.source.expression if isinstance(factor.source, Definition) else factor.source
+        for name, text in written.compared_texts() if isinstance(written, Predicate) else ():
             known = states.get(name, ())
             if text not in known and text.strip().casefold() in (
                 str(state).casefold() for state in known if isinstance(state, str)
@@ -265,6 +267,11 @@ def _variables(
                     raise mixed_type_classes(name, {known: f"{place}", kind: factor.title})
                 if lists_states or isinstance(source, Structure):
                     lists[id(labels)] = labels
+
+    # A definition's values are all the states that its variable needs, but only an engine can find them.
+    definitions = {f.scope[-1]: f.source for f in factors if isinstance(f.source, Definition)}
+    open_ -= definitions.keys()
+    open_ |= {name for name, found in definitions.items() if not found.values and name not in declared}
 
     unions: dict[tuple[int, ...], tuple[State, ...]] = {}
     shared: dict[object, tuple[State, ...]] = {}  # equal domains become one object, which callers key on

@@ -52,5 +52,21 @@ class Predicate:
         parts = [exp.not_(part) if negated else part for part in node.flatten()]
         return isinstance(node, exp.And) != negated, [Predicate(part) for part in parts]
 
+    def conjuncts(self) -> Iterator["Predicate"]:
+        """The parts that must each hold."""
+        is_and, parts = self.split()
+        if not is_and or len(parts) == 1:
+            yield self
+            return
+        for part in parts:
+            yield from part.conjuncts()
+
+    @property
+    def is_disequality(self) -> bool:
+        """Whether it says just that two variables differ."""
+        node = self.condition.unnest()
+        are_columns = all(isinstance(side, exp.Column) for side in node.iter_expressions())
+        return isinstance(node, exp.NEQ) and are_columns and len(self.variables) == 2
+
     def __str__(self) -> str:
         return self.condition.sql("duckdb")

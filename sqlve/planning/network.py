@@ -76,7 +76,17 @@ class Network:
         return self.domains[variable].labels[code]
 
     def named(self, variables: Iterable[int]) -> list[str]:
-        return [self.names[variable] for variable in sorted(variables)]
+        """The names of those that are the model's own."""
+        return [self.names[variable] for variable in sorted(variables) if variable not in self.auxiliary]
+
+    def behind(self, variables: Iterable[int]) -> set[int]:
+        """The variables, and all that the auxiliary ones among them are functions of."""
+        found, waiting = set[int](), list(variables)
+        while waiting:
+            if (variable := waiting.pop()) not in found:
+                found.add(variable)
+                waiting += self.auxiliary.get(variable, ())
+        return found
 
     def cells(self, scope: Iterable[int]) -> float:
         """The size of a dense table on the scope."""

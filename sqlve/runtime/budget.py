@@ -81,7 +81,7 @@ class Budget:
         else:
             return None
         worst = self.estimates.of(max(steps, key=self.estimates.work))
-        variables = self.network.named(worst.cluster)
+        variables = self.network.named(self.network.behind(worst.cluster))
         return TooLarge(
             f"{excess}. The largest step joins about {worst.work:.1e} rows on {len(variables)} variables: "
             f"{listing(variables, 40)}. Observe some of them, or raise the budget",

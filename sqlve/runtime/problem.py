@@ -155,7 +155,7 @@ def simplified(
     chooses_order: bool = False,
 ) -> tuple[Elimination, Arithmetic]:
     model, tuning = binding.model, binding.engine.tuning
-    network = binding.network(evidence, factors, task.has_utilities)
+    network = binding.network(evidence, factors, task.has_utilities, task.outer or ())
     outer = set(range(len(binding.names)) if task.outer is None else model.positions(task.outer))
     projects = task.outer is not None and task.inner_op is Op.MAX
     for leaf in network.leaves:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sqlve.compiler.queries.rows import row_count
 from sqlve.compiler.queries.states import codes_and_labels, first_labels, has_code, has_label
-from sqlve.compiler.sql.syntax import Expr
+from sqlve.compiler.sql.syntax import Expr, literal
 from sqlve.compiler.tables.factor_tables import Source
 from sqlve.engines import Scratch
 from sqlve.errors import InputError, listing
@@ -23,7 +23,9 @@ from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf
 from sqlve.sources.label_types import conform
 from sqlve.sources.live_catalog import LiveCatalog
-from sqlve.sources.predicates import Predicates
+from sqlve.sources.predicates import Predicates, is_rule
+from sqlve.sources.rules.chains import Chains
+from sqlve.sources.rules.defined_states import with_defined_states
 
 _MEASURES = {Kind.WEIGHTS: Kind.WEIGHTS, Kind.COSTS: Kind.COSTS, Kind.UTILITIES: Kind.COSTS}
 
@@ -32,11 +34,13 @@ class Binding:
     """Checks and profiles the model's stored tables, and finds the domains that they list."""
 
     def __init__(self, model: Model, scratch: Scratch, catalog: LiveCatalog | None = None) -> None:
-        self.model, self.scratch, self.engine = model, scratch, scratch.engine
+        self.scratch, self.engine = scratch, scratch.engine
         self.catalog = catalog or LiveCatalog(scratch, model.factors)
+        self.model = model = with_defined_states(model, self.engine.tuning, self._lone_states)
         self.names = list(model.variables)
         self.index = model.index
-        self._predicates = Predicates(self.catalog, self.index)
+        self.fetched: dict[Domain, tuple[str, dict[State, int]]] = {}
+        """The open domains whose states a rule has read, each with a variable's name and those codes."""
         self._codes: dict[Domain, dict[State, int]] = {}
         unchecked = [
             factor
@@ -46,6 +50,10 @@ class Binding:
         self.types, profiles = conform(model, {factor: self.catalog.source(factor) for factor in unchecked})
         self.domains = self._domains(unchecked, profiles)
         self.sources = self._sources(unchecked, profiles)
+        self._predicates: dict[tuple[str, ...], Predicates] = {}
+
+    def _lone_states(self, model: Model) -> list[State]:
+        return list(Binding(model, self.scratch, self.catalog).every_code(*model.variables))
 
     def _domains(self, factors: list[Factor], profiles: dict[Factor, Source]) -> list[Domain]:
         """Variables whose states come from the same columns share a domain, and so its encoding."""
@@ -87,15 +95,27 @@ class Binding:
         return sources
 
     def network(
-        self, evidence: Sequence[Observation], factors: Iterable[int] | None = None, utilities: bool = False
+        self,
+        evidence: Sequence[Observation],
+        factors: Iterable[int] | None = None,
+        utilities: bool = False,
+        outer: tuple[str, ...] = (),
     ) -> Network:
-        """A new network of the evidence and the factors at some positions, by default all."""
+        """A new network of the evidence and the factors at some positions, by default all.
+
+        `outer` are the variables that must outlast the others, if any must.
+        """
+        if outer not in self._predicates:
+            chains = Chains(self.model, self.domains, self.engine.tuning, self.every_code, outer)
+            self._predicates[outer] = Predicates(self.catalog, self.index, chains)
         network = Network(list(self.names), list(self.domains))
         network.leaves += [self.observe(observation) for observation in evidence]
-        for position in range(len(self.model.factors)) if factors is None else factors:
+        chosen = list(range(len(self.model.factors)) if factors is None else factors)
+        rules = self._predicates[outer].leaves([self.model.factors[at] for at in chosen], network)
+        for position in chosen:
             factor = self.model.factors[position]
-            if isinstance(factor.source, Predicate):
-                network.leaves += self._predicates.leaves(factor, factor.source, network)
+            if is_rule(factor):
+                network.leaves += rules.pop(factor, ())
             elif isinstance(factor.source, Choice):
                 network.leaves.append(self._choice(factor, factor.source))
             elif factor.kind is not Kind.UTILITIES or utilities:
@@ -152,22 +172,37 @@ class Binding:
 
     def _look_up(self, name: str, states: Sequence[State]) -> list[int]:
         domain = self.domains[self.index[name]]
-        if domain not in self._codes:
-            self._codes[domain] = {} if domain.columns else {s: code for code, s in enumerate(domain.labels)}
-        codes = self._codes[domain]
+        codes = self._known_codes(domain)
         new = [
             state
             for state in states
             if state not in codes and type_class(state) == self.types[name].type_class
         ]
-        if isinstance(domain.labels, dict) and new:
-            for code, label in self._fetch_states(domain, has_label(new)):
-                codes[label] = code if domain.coded else len(domain.labels)
-                domain.labels[codes[label]] = label
+        if domain.columns and new:
+            self._learn_codes(domain, has_label(new))
         for state in states:
             if state not in codes:
                 raise no_such_state(name, state, self.states(name, 13))
         return [codes[state] for state in states]
+
+    def every_code(self, name: str) -> dict[State, int]:
+        """The code of each state of an open variable, in the order of the states."""
+        if (domain := self.domains[self.index[name]]) not in self.fetched:
+            self.fetched[domain] = name, self._learn_codes(domain, literal(True))
+        return self.fetched[domain][1]
+
+    def _known_codes(self, domain: Domain) -> dict[State, int]:
+        if domain not in self._codes:
+            self._codes[domain] = {} if domain.columns else {s: code for code, s in enumerate(domain.labels)}
+        return self._codes[domain]
+
+    def _learn_codes(self, domain: Domain, where: Expr) -> dict[State, int]:
+        assert isinstance(domain.labels, dict)
+        codes, found = self._known_codes(domain), {}
+        for code, label in self._fetch_states(domain, where):
+            found[label] = codes.setdefault(label, code if domain.coded else len(domain.labels))
+            domain.labels[found[label]] = label
+        return found
 
     def labels(self, assignment: dict[int, int]) -> dict[int, State]:
         """The states that some codes stand for."""

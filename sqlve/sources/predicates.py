@@ -1,24 +1,29 @@
-"""Turn a predicate into leaves: small parts become tables, and a long one a circuit of small parts."""
+"""Turn rules into leaves. A small part becomes a table, a long one a chain of tables, and others filters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
 
 from sqlve.compiler.queries.rows import all_rows, row_count
-from sqlve.compiler.queries.states import all_labels, on_states, satisfying, with_truth
+from sqlve.compiler.queries.states import all_labels, differ, on_states, satisfying, with_truth
 from sqlve.compiler.sql.dialects import DUCKDB
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.sql.translate_predicates import DUCKDB_ONLY, portable, true_division
 from sqlve.engines import Engine, Scratch, engine_for
 from sqlve.errors import EngineError, InputError
-from sqlve.model import Factor, Rows
+from sqlve.model import Factor, Rows, State
 from sqlve.model.guards import guarded, may_fail
 from sqlve.model.predicate import Predicate
+from sqlve.model.rules import AllDifferent, Definition
 from sqlve.planning.network import Domain, Network
+from sqlve.planning.rules.cliques import cliques
+from sqlve.planning.rules.parts import Link, as_leaves
 from sqlve.planning.steps import Leaf
 from sqlve.sources.live_catalog import LiveCatalog
+from sqlve.sources.rules.chains import FEWEST_DIFFERENT, Chains
 
 TRIED_CELLS = 1 << 18  # a filter that may fail is first tried on so many combinations of states
 MOST_LISTED = 1 << 24  # the combinations that are tabulated if the engine cannot take the predicate
@@ -31,25 +36,64 @@ _GATES = {
 
 
 class Predicates:
-    def __init__(self, catalog: LiveCatalog, index: Mapping[str, int]) -> None:
-        self.catalog, self.index = catalog, index
+    def __init__(self, catalog: LiveCatalog, index: Mapping[str, int], chains: Chains) -> None:
+        self.catalog, self.index, self.chains = catalog, index, chains
         self._tables: dict[object, Rows | None] = {}
         self._types: dict[Domain, str] = {}
 
-    def leaves(self, factor: Factor, predicate: Predicate, network: Network) -> list[Leaf]:
-        if may_fail(predicate.condition):
-            predicate = Predicate(guarded(predicate.condition))
-        return self._leaves(factor, predicate, network)
+    def leaves(self, factors: Sequence[Factor], network: Network) -> dict[Factor, list[Leaf]]:
+        """The leaves of each rule. Rules on pairs that make a group all different become one."""
+        found: dict[Factor, list[Leaf]] = {factor: [] for factor in factors if is_rule(factor)}
+        parts = [(factor, part) for factor in found for part in self._conjuncts(factor, network)]
+        pairs = [part.variables for _, part in parts if part.is_disequality]
+        group: dict[str, int] = {}
+        with self.chains.evaluator:
+            for number, names in enumerate(cliques(pairs, FEWEST_DIFFERENT)):
+                if chain := self.chains.of_different(names):
+                    found[parts[0][0]] += self._linked(Factor.all_different(names), chain, network)
+                    group |= dict.fromkeys(names, number)
+            for factor, part in parts:
+                groups = {group.get(name) for name in part.variables}
+                if None in groups or len(groups) != 1 or not part.is_disequality:
+                    found[factor] += self._conjunct(factor, part, network)
+            for factor, leaves in found.items():
+                if isinstance(factor.source, Definition):
+                    leaves += self._linked(factor, self.chains.of_definition(factor, factor.source), network)
+                elif isinstance(factor.source, AllDifferent):
+                    leaves += self._different(factor, network)
+        return found
 
-    def _leaves(self, factor: Factor, predicate: Predicate, network: Network) -> list[Leaf]:
-        is_and, parts = predicate.split()
-        if is_and and len(parts) > 1:
-            return [leaf for part in parts for leaf in self._leaves(factor, part, network)]
+    def _conjuncts(self, factor: Factor, network: Network) -> Iterator[Predicate]:
+        if isinstance(predicate := factor.source, Predicate):
+            states = {name: network.domains[self.index[name]].labels for name in factor.scope}
+            truths = {name for name, found in states.items() if _are_truths(found)}
+            is_risky = may_fail(predicate.condition, truths)
+            yield from (Predicate(guarded(predicate.condition)) if is_risky else predicate).conjuncts()
+
+    def _linked(self, factor: Factor, chain: Sequence[Link], network: Network) -> list[Leaf]:
+        variables = {name: self.index[name] for name in factor.scope}
+        return as_leaves(factor, chain, variables, network, conditional=factor.child is not None)
+
+    def _different(self, factor: Factor, network: Network) -> list[Leaf]:
+        if chain := self.chains.of_different(factor.scope):
+            return self._linked(factor, chain, network)
+        pairs = [differ(*names) for names in combinations(factor.scope, 2)]
+        return [self._piece(factor, pair, self._variables(pair), network) for pair in pairs]
+
+    def _conjunct(self, factor: Factor, predicate: Predicate, network: Network) -> list[Leaf]:
+        """An OR becomes a clause on the truths of its parts."""
         if self._stays_whole(predicate, network):
+            if chain := self.chains.of_predicate(predicate):
+                return self._linked(factor, chain, network)
             return [self._piece(factor, predicate, self._variables(predicate), network)]
         leaves: list[Leaf] = []
-        truths = tuple(self._truth(factor, part, network, leaves) for part in parts)
+        truths = tuple(self._truth(factor, part, network, leaves) for part in self._in_line(predicate))
         return [*leaves, Leaf(factor, truths, Rows((), np.zeros((1, len(truths)), np.int32)), absent=1)]
+
+    def _in_line(self, predicate: Predicate) -> list[Predicate]:
+        """Its parts, in the order that suits the rest of the model."""
+        ranks, (_, parts) = self.chains.ranks, predicate.split()
+        return sorted(parts, key=lambda part: max((ranks[name] for name in part.variables), default=0))
 
     def _variables(self, predicate: Predicate) -> tuple[int, ...]:
         return tuple(self.index[name] for name in predicate.variables)
@@ -67,11 +111,14 @@ class Predicates:
             return truth
 
         if self._stays_whole(predicate, network):
+            if chain := self.chains.of_predicate(predicate, as_truth=True):
+                leaves += self._linked(factor, chain, network)
+                return leaves[-1].variables[-1]
             variables = self._variables(predicate)
             truth = new_truth(variables)
             leaves.append(self._piece(factor, with_truth(predicate), (*variables, truth), network))
             return truth
-        is_and, parts = predicate.split()
+        is_and, parts = predicate.split()[0], self._in_line(predicate)
         truth, *others = (self._truth(factor, part, network, leaves) for part in parts)
         for other in others:
             pair, truth = (truth, other), new_truth((truth, other))
@@ -130,6 +177,14 @@ class Predicates:
                 (self._types[domain],) = self.catalog.engine.describe(labels, "reading states").values()
         types = {name: self._types[domain] for name, domain in zip(predicate.variables, domains)}
         return Predicate(portable(predicate.condition, types, "BOOLEAN", f"the predicate {factor}"))
+
+
+def is_rule(factor: Factor) -> bool:
+    return isinstance(factor.source, Predicate | Definition | AllDifferent)
+
+
+def _are_truths(labels: Sequence[State] | Mapping[int, State]) -> bool:
+    return isinstance(labels, tuple) and isinstance(labels[0], bool)
 
 
 def _run(engine: Engine, query: Expr, factor: Factor) -> pa.Table:

@@ -17,8 +17,9 @@ from sqlve.model.sources import stored
 _NUMBER = (int, Decimal)
 _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("kind", "source", "sql", "where", "name", "child", "duplicates", "unseen"), (str,)),
-    **dict.fromkeys(("factors", "over", "states", "knowing"), (list,)),
+    **dict.fromkeys(("factors", "over", "states", "knowing", "variables"), (list,)),
     **dict.fromkeys(("domains", "parents", "causes"), (dict,)),
+    "expression": (str,),
     "scope": (list, dict, str),
     "value": (str, *_NUMBER),
     "default": (*_NUMBER, str),
@@ -36,6 +37,8 @@ _OPTIONS = {
 _ARGUMENTS = {  # of the kinds that have no table: those that are needed, and the others
     "noisy_or": (("child", "causes"), ("leak", "states", "name")),
     "noisy_max": (("child", "states", "causes"), ("leak", "name")),
+    "define": (("child", "expression"), ("name",)),
+    "all_different": (("variables",), ("name",)),
     "decision": (("name", "states"), ("knowing",)),
 }
 

@@ -18,7 +18,7 @@ from sqlve.runtime.problem import Order, Problem, Task, pose
 from sqlve.runtime.structured import require_choices
 from sqlve.sources.binding import Binding
 
-_NO_CONSTRAINTS = (Kind.COSTS, Kind.DECISION, Kind.UTILITIES)
+_NO_CONSTRAINTS = (Kind.COSTS, Kind.DECISION, Kind.UTILITIES, Kind.DEFINE)
 
 
 class Probability(Question):

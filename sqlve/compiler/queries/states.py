@@ -45,9 +45,28 @@ def with_truth(predicate: Predicate) -> Predicate:
     return Predicate(fill("COALESCE(:part, FALSE) = :truth", part=predicate.condition.copy(), truth=truth))
 
 
+def differ(one: str, other: str) -> Predicate:
+    return Predicate(exp.NEQ(this=column(Name(one)), expression=column(Name(other))))
+
+
+def state_of(position: int) -> Expr:
+    return column("label", f"s{position}")
+
+
+def evaluated(expression: Expr, operands: Sequence[Expr]) -> Expr:
+    """Its value for each combination of the operands' states, the last varying fastest."""
+    joins = [join(states, f"s{i}", []) for i, states in enumerate(operands)]
+    order = [column("code", f"s{i}") for i in range(len(operands))]
+    return select({"value": expression}, select({"one": literal(1)}), joins=joins, order=order)
+
+
+def other_states(states: Expr, labels: Iterable[State]) -> Expr:
+    return select({"label": column("label")}, states, where=[exp.not_(has_label(labels))])
+
+
 def on_states(predicate: Predicate) -> Expr:
     """The condition with its variables named by position, so that predicates of one form are equal."""
-    return applied(predicate, {name: column("label", f"s{i}") for i, name in enumerate(predicate.variables)})
+    return applied(predicate, {name: state_of(i) for i, name in enumerate(predicate.variables)})
 
 
 def satisfying(catalog: Catalog, predicate: Predicate, domains: Sequence[Domain], coded: bool) -> Expr:

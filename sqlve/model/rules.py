@@ -1,0 +1,30 @@
+"""The sources of `Factor.define` and `Factor.all_different`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlve.model.labels import State
+from sqlve.model.predicate import Predicate
+from sqlve.model.structure import Structure
+
+
+@dataclass(frozen=True, eq=False)
+class Definition(Structure):
+    """The value of the last variable of the scope. Its `values` are found when a question is asked."""
+
+    expression: Predicate
+    values: tuple[State, ...] = ()
+
+    def listed(self, column: int) -> tuple[State, ...]:
+        return self.values if column == len(self.expression.variables) else ()
+
+    def arguments(self, scope: tuple[str, ...]) -> dict[str, Any]:
+        return {"child": scope[-1], "expression": str(self.expression)}
+
+
+class AllDifferent(Structure):
+    def listed(self, column: int) -> tuple[State, ...]:
+        return ()
+
+    def arguments(self, scope: tuple[str, ...]) -> dict[str, Any]:
+        return {"variables": scope}

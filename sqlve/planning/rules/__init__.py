@@ -1,0 +1,1 @@
+"""Long rules as small tables over auxiliary variables."""

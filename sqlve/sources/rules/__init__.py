@@ -1,0 +1,1 @@
+"""Read the SQL of a long rule, and take it apart."""
