@@ -66,10 +66,10 @@ def _nodes(scanner: Scanner) -> list[_Block]:
         keyword = scanner.word()
     if keyword:
         raise scanner.error(expected("the end of the file after one bnet", keyword))
-    nodes = [block for block in net.blocks if block.head[0] in ("node", "define")]
+    nodes = [b for b in net.blocks if b.head[0] == "node" or not b.attributes.keys().isdisjoint(_DEFINING)]
     for node in nodes:
-        if node.head[0] == "define" or len(node.head) != 2:
-            raise Malformed(node.line, f"'{' '.join(node.head)[:80]}' is not supported; nodes cannot inherit")
+        if node.head[0] != "node" or len(node.head) != 2:
+            raise Malformed(node.line, f"'{' '.join(node.head)[:80]}' is not supported; expected 'node NAME'")
         if (kind := node.word("kind", "NATURE")) not in ("NATURE", "DECISION", "UTILITY", "CONSTANT"):
             raise Malformed(node.line, f"{node.name} is a {kind[:40]} node, which is not supported")
         if re.search("[1-9]", node.word("delays", "")):

@@ -138,6 +138,7 @@ SOURCES = {
         ("a.dne", "states = (clear, grey)", "discrete = FALSE", "line 6: sky has no states"),
         ("a.dne", "node tap", "node tap (Base)", "line 8: 'node tap (Base)' is not supported"),
         ("a.dne", "(sky, tap);", "(sky, tap); delays = (1, 0);", "line 10: lawn has time delays"),
+        ("a.dne", "node lawn", "Node lawn", "line 10: 'Node lawn' is not supported"),
         ("a.dne", "= NATURE", "= DISCONNECTED", "line 6: sky is a DISCONNECTED node"),
         ("a.dne", "(sky, tap)", "(sky, note)", "line 10: the file has no variable 'note'"),
         ("d.xdsl", "dry dry", "dry damp", "line 6: lawn has no state 'damp'"),
