@@ -1,0 +1,1 @@
+"""Aggregates over joins, asked in SQL."""

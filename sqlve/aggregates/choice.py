@@ -1,0 +1,108 @@
+"""Choose between elimination and the statement as it was written."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+
+from sqlglot import exp
+
+from sqlve.aggregates import profiles
+from sqlve.aggregates.asking import STEP, Asker
+from sqlve.aggregates.estimates import Size
+from sqlve.aggregates.tree import Tree, as_written, best_tree
+from sqlve.compiler.aggregates import samples
+from sqlve.compiler.aggregates.expressions import tables_of
+from sqlve.compiler.aggregates.factors import Factor, Model
+from sqlve.compiler.aggregates.joins import Join, grouping_select
+from sqlve.compiler.aggregates.rewrite import Rewrite, output_names
+from sqlve.compiler.aggregates.splitting import Splitter
+from sqlve.compiler.aggregates.statement import Statement, Unsuited
+from sqlve.compiler.sql.dialects import Dialect
+from sqlve.engines import Engine
+from sqlve.errors import EngineError, InputError, TooLarge
+
+MULTIPLYING = 2  # times the rows of all the tables
+FEW_ROWS = 1e13  # counts of no more are far from overflowing 64 bits, even if the estimate is well off
+
+
+@dataclass(frozen=True)
+class Eliminated:
+    """`joined` estimates the rows of the engine's own largest join, and `names` are the answer's columns."""
+
+    split: Splitter
+    tree: Tree
+    joined: float | None
+    names: list[str]
+
+    def text(
+        self,
+        dialect: Dialect,
+        names: list[exp.Identifier] | None = None,
+        is_vast: bool = False,
+        spell: Callable[..., str] | None = None,
+    ) -> str:
+        """If `is_vast`, counts have the widest type, even in the answer."""
+        join = self.split.model.join
+        fits = self.joined is not None and self.joined < FEW_ROWS and not is_vast and not dialect.hides_overflow
+        spell = spell or partial(join.statement.spelled, target=dialect)
+        rewrite = Rewrite(self.split, self.tree.network, dialect, "BIGINT" if fits else "HUGEINT", spell)
+        return rewrite.text(self.tree.root, names or output_names(join, self.names, dialect), is_vast)
+
+
+def choose(statement: Statement, engine: Engine) -> Eliminated | str:
+    """An elimination, or the reason for none. A fault in the statement is left for the engine to report."""
+    try:
+        return _eliminated(statement, engine)
+    except Unsuited as reason:
+        return str(reason)
+    except RecursionError:
+        return "its expressions are nested too deeply"
+    except (EngineError, InputError, TooLarge) as error:
+        return f"the engine refused a part of it: {str(error).splitlines()[0].removeprefix(f'{STEP} failed: ')}"
+
+
+def _eliminated(statement: Statement, engine: Engine) -> Eliminated:
+    asker = Asker(engine, statement)
+    select = grouping_select(statement)
+    if engine.alters_queries():
+        raise Unsuited("the connection has settings that change what SQL means")
+    join = Join(statement, select, asker)
+    split = Splitter(Model(join))
+    joined, tree = _weighed(split, asker)
+    floats = [term for term in dict.fromkeys(split.float_terms) if len(tables_of(term)) == 1]
+    if engine.warehouse is None and any(asker.rows(samples.not_finite(split.model, t)) for t in floats):
+        split = Splitter(Model(join), splits_floats=False)
+        joined, tree = _weighed(split, asker)
+    cells = [cell for factor in split.model.factors.values() for cell in factor.variables.values()]
+    cells += split.compared
+    asker.require_plain_text(join, cells, split.model.types(cells))
+    if engine.warehouse is not None:
+        return Eliminated(split, tree, None, [])
+    wanted = engine.columns(statement.as_written(), STEP)
+    found = Eliminated(split, tree, joined, [name for name, _ in wanted])
+    if engine.columns(exp.Var(this=found.text(engine.dialect)), STEP) != wanted:
+        raise Unsuited("elimination would change the type of a column")
+    return found
+
+
+def _weighed(split: Splitter, asker: Asker) -> tuple[float, Tree]:
+    """The rows of the engine's join, and a tree that is worth taking in its place."""
+    model, gain = split.model, asker.engine.tuning.least_gain
+    scopes = profiles.bundles(model, split.kept)
+    if asker.engine.warehouse is not None:
+        return 0, best_tree(model, split.kept, profiles.assumed(model, scopes))
+    profiler = profiles.Profiler(model, scopes, asker)
+    for factors, measured in profiler.rounds():
+        profiler.measure(factors, measured)
+        joined, seconds = as_written(model, profiler.sizes)
+        if gain and joined <= MULTIPLYING * _total(profiler.sizes):
+            raise Unsuited("its joins do not multiply rows, so there is nothing to gain")
+    tree = best_tree(model, split.kept, profiler.sizes)
+    if seconds < gain * tree.seconds:
+        raise Unsuited("elimination would handle nearly as many rows as the join itself")
+    return min(joined, prod(size.rows for size in profiler.sizes.values())), tree
+
+
+def _total(sizes: Mapping[Factor, Size]) -> float:
+    return sum(size.rows for size in sizes.values())

@@ -1,0 +1,124 @@
+"""Measure a join's tables on samples, at a small part of what the engine would spend on the join."""
+
+from collections.abc import Collection, Iterable, Sequence
+from math import sqrt
+
+from sqlglot import exp
+
+from sqlve.aggregates.asking import Asker
+from sqlve.aggregates.estimates import Size, Spread
+from sqlve.compiler.aggregates import samples
+from sqlve.compiler.aggregates.factors import Factor, Model
+from sqlve.compiler.aggregates.joins import reading
+from sqlve.compiler.aggregates.samples import Sample
+from sqlve.engines.driver import Estimate
+from sqlve.planning.steps import Scope
+
+# The rows that take a few milliseconds: to group, and to scan.
+_AFFORDABLE = {"duckdb": (25_000, 1_000_000), "postgres": (6_000, 60_000)}
+_UNKNOWN_ROWS = 1e6
+
+
+def bundles(model: Model, kept: Scope) -> list[Scope]:
+    """The variables, gathered by the tables that have them."""
+    found: dict[object, set[int]] = {}
+    for variable in range(len(model.names)):
+        holders = frozenset(factor for factor in model.factors.values() if variable in factor.scope)
+        found.setdefault((holders, variable in kept and len(holders) == 1), set()).add(variable)
+    return [frozenset(scope) for scope in found.values()]
+
+
+def assumed(model: Model, scopes: Sequence[Scope]) -> dict[Factor, Size]:
+    """With no rows to look at, the tables are alike, and every key repeats."""
+    key, value = (Spread(distinct, distinct, 1 / distinct) for distinct in (sqrt(_UNKNOWN_ROWS) * 10, 10))
+    return {
+        factor: Size(_UNKNOWN_ROWS, {s: key if s & model.keys else value for s in scopes if s <= factor.scope})
+        for factor in model.factors.values()
+    }
+
+
+class Profiler:
+    """`sizes` has what is known so far. Until a table is measured, all its rows count as having one key."""
+
+    def __init__(self, model: Model, scopes: Sequence[Scope], asker: Asker) -> None:
+        self._model, self._scopes, self._asker = model, scopes, asker
+        self._measured: set[tuple[Factor, Scope]] = set()
+        self._found: dict[str, Sequence[float]] = {}
+        self._whole = asker.engine.estimate(asker.statement.as_written(), "planning the query")
+        self._estimates = {factor: self._estimate(factor) for factor in model.factors.values()}
+        self.sizes = {
+            factor: Size(self._rows(factor), dict.fromkeys(self._own(factor), Spread(1, 1, 1)))
+            for factor in model.factors.values()
+        }
+
+    def _estimate(self, factor: Factor) -> Estimate | None:
+        return self._asker.estimate(reading([exp.Star()], [factor.table]))
+
+    def _rows(self, factor: Factor) -> float:
+        estimate = self._estimates[factor]
+        return max(1.0, estimate.rows) if estimate else _UNKNOWN_ROWS
+
+    def _own(self, factor: Factor) -> list[Scope]:
+        return [scope for scope in self._scopes if scope <= factor.scope]
+
+    def rounds(self) -> Iterable[tuple[list[Factor], list[Scope]]]:
+        """What to measure while the join may still multiply rows. Mostly, the largest table has no say."""
+        factors = sorted(self._model.factors.values(), key=self._rows)
+        shared = [s for s in self._scopes if sum(s <= factor.scope for factor in factors) > 1]
+        if self._whole is not None:  # or else a statement costs more than a table
+            yield factors[:-1], shared
+            if self._whole.scanned > _AFFORDABLE[self._model.dialect.name][1]:
+                yield factors, shared
+        yield factors, list(self._scopes)
+
+    def measure(self, factors: Sequence[Factor], scopes: Collection[Scope]) -> None:
+        wanted = []
+        for factor in factors:
+            own = [scope for scope in self._own(factor) if scope in scopes] or [frozenset()]
+            new = [scope for scope in own if (factor, scope) not in self._measured]
+            self._measured.update((factor, scope) for scope in new)
+            sample = self._sample(factor) if new else None
+            cells, filters = samples.own_cells(self._model, factor)
+            for scope in new:
+                keys = [cells[variable] for variable in sorted(scope) if variable in cells]
+                if sample is None:
+                    rows = self.sizes[factor].rows
+                    self._note(factor, scope, rows, Spread(rows, rows, 1 / rows))
+                else:
+                    query = samples.repeats(self._model, factor.table, keys, filters, sample)
+                    wanted.append((factor, scope, sample, query))
+        if queries := list(dict.fromkeys(query for *_, query in wanted if query not in self._found)):
+            for index, *row in self._asker.rows(samples.together(queries)):
+                self._found[queries[index]] = [float(cell or 0) for cell in row]
+        for factor, scope, sample, query in wanted:
+            self._note(factor, scope, *self._spread(factor, sample, self._found[query]))
+
+    def _note(self, factor: Factor, scope: Scope, rows: float, spread: Spread) -> None:
+        self.sizes[factor] = Size(rows, {**self.sizes[factor].spreads, **({scope: spread} if scope else {})})
+
+    def _sample(self, factor: Factor) -> Sample | None:
+        """None for a view or subquery that is too costly to run once more. Its keys are taken as unique."""
+        estimate, dialect = self._estimates[factor], self._model.dialect
+        if estimate is None or self._whole is None:
+            return Sample()
+        grouped, scanned = _AFFORDABLE[dialect.name]
+        share = min(1.0, grouped / max(1, estimate.rows))
+        if estimate.is_scan and share < 1:
+            if self._asker.is_valid(reading([samples.position(factor.table, dialect)], [factor.table])):
+                blocks = min(1.0, scanned / estimate.rows) if dialect.name == "duckdb" else share
+                return Sample(blocks, share / blocks, is_stored=True)
+        is_cheap = estimate.scanned <= scanned or (estimate.is_scan and estimate.scanned <= 5 * self._whole.scanned)
+        return Sample(rows=share) if is_cheap or self._whole.peak > 10 * self._whole.scanned else None
+
+    def _spread(self, factor: Factor, sample: Sample, found: Sequence[float]) -> tuple[float, Spread]:
+        """Two rows of one block are sampled together far more often than two others."""
+        seen, sampled, units, lone, squares, near, top, sure = found
+        share = sample.blocks * sample.rows
+        rows = max(1.0, sampled / share)
+        distinct = min(rows, max(1.0, seen / (1 - (1 - share) * lone / units))) if units else 1.0  # Haas and Stokes
+        pairs = rows + (near - sampled) / (share * sample.rows) + (squares - near) / share**2
+        commonest = top if share == 1 else max(sure / share, pairs / rows)
+        # A key that a filter removes still has its rows in the other tables.
+        kept = min(1.0, rows / self._rows(factor)) if factor.filters else 1.0
+        left = 1 - (1 - kept) ** (pairs / rows)
+        return rows, Spread(distinct, max(1.0, rows * rows / pairs) / left, min(1.0, commonest / rows) * left)

@@ -1,0 +1,1 @@
+"""A SELECT over a join, rewritten as variable elimination."""
