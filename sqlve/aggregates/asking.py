@@ -12,7 +12,7 @@ from sqlve.compiler.aggregates.types import stand_in_type, type_named
 from sqlve.compiler.sql.syntax import Expr, Name, column
 from sqlve.compiler.tables.labels import ignore_case
 from sqlve.engines import Engine
-from sqlve.engines.driver import Estimate
+from sqlve.engines.plans import Estimate
 from sqlve.errors import EngineError
 
 STEP = "planning the query"

@@ -11,7 +11,7 @@ from sqlve.compiler.aggregates import samples
 from sqlve.compiler.aggregates.factors import Factor, Model
 from sqlve.compiler.aggregates.joins import reading
 from sqlve.compiler.aggregates.samples import Sample
-from sqlve.engines.driver import Estimate
+from sqlve.engines.plans import Estimate
 from sqlve.planning.steps import Scope
 
 # The rows that take a few milliseconds: to group, and to scan.

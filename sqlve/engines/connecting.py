@@ -6,9 +6,11 @@ from typing import Any
 
 import duckdb
 
+from sqlve.compiler.sql.dialects import get_dialect
 from sqlve.engines.driver import Driver, size_in_bytes
 from sqlve.engines.duck.driver import Duck
 from sqlve.engines.engine import Engine
+from sqlve.engines.stand_in import stand_in
 from sqlve.errors import InputError
 from sqlve.logins import redacted
 from sqlve.model.arguments import as_limit, as_text, as_whole_number
@@ -32,6 +34,8 @@ def connect(
     max_work: float = MAX_WORK,
     max_disk: float | str | None = None,
     scratch: str | None = None,
+    schema: str | os.PathLike[str] | None = None,
+    dialect: str | None = None,
 ) -> Engine:
     """An engine on DuckDB, PostgreSQL or Spark. By default it is DuckDB in memory.
 
@@ -42,10 +46,17 @@ def connect(
     Work is refused with `TooLarge` if it would join more than `max_work` rows, or hold more than
     `max_disk` bytes of intermediate tables (on DuckDB, by default, 80% of the free disk).
 
+    `schema` takes the place of a target. It is a file of `CREATE TABLE` statements in `dialect`, from which
+    `explain` can export SQL for a warehouse that is not at hand. Nothing can be run on such an engine.
+
     >>> with connect(memory_limit="400MB") as engine:
     ...     engine.connection.sql("SELECT 42").fetchall()
     [(42,)]
     """
+    if schema is not None and target is not None:
+        raise InputError("give a database or a schema, not both")
+    if schema is None and dialect is not None:
+        raise InputError("dialect says how a schema is written, so it needs one")
     kind, target = _recognized(target)
     max_work = as_limit(max_work, "max_work")
     disk = None if max_disk is None else size_in_bytes(max_disk, "max_disk")
@@ -70,6 +81,8 @@ def connect(
             for name, setting in ("memory_limit", memory_limit), ("threads", threads):
                 if setting is not None:
                     engine.configure(name, setting)
+        if schema is not None:
+            stand_in(engine, schema, get_dialect(dialect or "duckdb"))
     except BaseException:
         engine.close()
         raise

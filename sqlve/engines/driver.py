@@ -15,6 +15,7 @@ from sqlve.compiler.sql.dialects import Dialect
 from sqlve.compiler.sql.rendering import render
 from sqlve.compiler.sql.syntax import Expr, table
 from sqlve.engines.duck.sessions import Sessions
+from sqlve.engines.plans import Estimate
 from sqlve.errors import InputError
 from sqlve.model.arguments import as_limit
 from sqlve.planning.costs import Tuning
@@ -102,6 +103,14 @@ class Driver(ABC):
     @abstractmethod
     def describe(self, query: str) -> dict[str, str]:
         """The name of each column, and its type as DuckDB would call it."""
+
+    @abstractmethod
+    def columns(self, query: str) -> list[tuple[str, str]]:
+        """Each column's name, which may repeat, and the engine's own name for its type. No row is read."""
+
+    def estimate(self, query: str) -> Estimate | None:
+        """What the engine expects of a query, if it tells."""
+        return None
 
     @abstractmethod
     def create(self, name: str, query: str, ordered: bool) -> int:

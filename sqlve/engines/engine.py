@@ -9,9 +9,11 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlve.compiler.sql.dialects import Dialect
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.tables.factor_tables import named_table
 from sqlve.engines.driver import Driver, FileKind
+from sqlve.engines.plans import Estimate
 from sqlve.engines.turns import Turns
 from sqlve.errors import EngineError, InputError, TooLarge
 
@@ -31,6 +33,8 @@ class Engine:
         self.max_work = max_work
         self.progress: Progress | None = None
         self.statements = 0
+        self.warehouse: Dialect | None = None
+        """The dialect of a schema's statements, if the tables are empty ones that were made from them."""
         self._max_disk = max_disk
         self._turns = Turns(driver)
         self._close = weakref.finalize(self, self._turns.close)
@@ -103,6 +107,10 @@ class Engine:
             if self.driver.in_transaction():
                 raise InputError("the connection is inside a transaction; commit or roll it back first")
 
+    def require_rows(self) -> None:
+        if self.warehouse is not None:
+            raise InputError("an engine made from a schema has no rows; it can only explain and export SQL")
+
     def begin_call(self, call: str) -> None:
         """`call` is any name that no other has."""
         self._turns.calls.add(call)
@@ -139,6 +147,15 @@ class Engine:
         """The name of each column of a query, and its type as DuckDB would call it."""
         with self._running(step, query) as text:
             return self.driver.describe(text)
+
+    def columns(self, query: Expr, step: str) -> list[tuple[str, str]]:
+        """Each column's name, which may repeat, and the engine's own name for its type."""
+        with self._running(step, query) as text:
+            return self.driver.columns(text)
+
+    def estimate(self, query: Expr, step: str) -> Estimate | None:
+        with self._running(step, query) as text:
+            return self.driver.estimate(text)
 
     def create(self, name: str, query: Expr, step: str, as_user: bool = False) -> int:
         """Make a scratch table, and count its rows."""

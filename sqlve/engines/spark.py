@@ -143,6 +143,13 @@ class Spark(Driver):
         kinds = {field.name: field.dataType.simpleString() for field in fields}
         return {name: _TYPES.get(kind, kind.upper()) for name, kind in kinds.items()}
 
+    def columns(self, query: str) -> list[tuple[str, str]]:
+        fields = self._call(lambda: self.connection.sql(query).schema).fields
+        return [(field.name, field.dataType.simpleString()) for field in fields]
+
+    def create_as_user(self, name: str, query: str) -> int:
+        return self.create(name, query, ordered=bool(re.search(r"(?i)\bORDER\b", query)))
+
     def _written(self, query: str, write: Callable[[Any], None]) -> int:
         """Rows are counted as they are written, since a job to count them would take as long again."""
 

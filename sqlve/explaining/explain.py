@@ -3,11 +3,12 @@
 import time
 from collections.abc import Callable
 from inspect import signature
-from typing import Any
+from typing import Any, overload
 
 from sqlve.compiler.export.script import Script
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.errors import InputError, listing
+from sqlve.explaining.aggregate_plan import AggregatePlan
 from sqlve.explaining.plan import Plan
 from sqlve.model import Model
 from sqlve.model.arguments import as_flag, as_text
@@ -22,8 +23,16 @@ from sqlve.verbs.cte_bel import Marginals
 from sqlve.verbs.registry import QUESTIONS
 
 
+@overload
+def explain(model: str, verb: str, *, engine: Any = None, analyze: bool = False) -> AggregatePlan: ...
+
+
+@overload
+def explain(model: Model, verb: str, *args: Any, **options: Any) -> Plan: ...
+
+
 def explain(
-    model: Model,
+    model: Model | str,
     verb: str,
     *args: Any,
     evidence: Evidence | None = None,
@@ -31,18 +40,23 @@ def explain(
     order: Order = "auto",
     analyze: bool = False,
     **options: Any,
-) -> Plan:
+) -> Plan | AggregatePlan:
     """The plan for a verb and its arguments. Tables are checked and profiled, but no inference runs.
 
-    With `analyze` it does run, and the plan shows each statement's actual rows and time.
+    With `analyze` it does run, and the plan shows each statement's actual rows and time. For the verb
+    `aggregate`, a SELECT takes the place of the model.
 
     >>> explain(rain, "query", ["wet"]).order
     ['rain']
     """
     name = as_text(verb, "the verb").replace("-", "_")
+    if name == "aggregate":
+        if args or options or evidence is not None or order != "auto":
+            raise InputError("aggregate takes a SELECT and an engine, and nothing else")
+        return AggregatePlan(as_text(model, "the query"), engine, as_flag(analyze, "analyze"))
     verbs: dict[str, Callable[..., Any]] = {**QUESTIONS, "score": score}
     if name not in verbs:
-        raise InputError(f"there is no verb {verb!r} to explain; use {listing(verbs, 30)}")
+        raise InputError(f"there is no verb {verb!r} to explain; use {listing([*verbs, 'aggregate'], 30)}")
     try:
         arguments = signature(verbs[name]).bind(model, *args, **options).arguments
     except TypeError as error:
@@ -50,7 +64,7 @@ def explain(
     analyze = as_flag(analyze, "analyze")
     if name == "score":
         scored = repeatable({**arguments, "evidence": evidence, "order": order})
-        return attempt(engine, lambda call: ScorePlan(Scoring(call, **scored), analyze))
+        return attempt(engine, lambda call: ScorePlan(Scoring(call, **scored), analyze), not analyze)
     given = [
         listing(value) if isinstance(value, list | tuple) else str(value)
         for value in list(arguments.values())[1:]
@@ -90,4 +104,4 @@ def plan(
         timings = solve(question, problems, stepwise=True)[1] if analyze else []
         return Plan(title + given, question, problems, timings)
 
-    return attempt(engine, work)
+    return attempt(engine, work, only_plans=not analyze)

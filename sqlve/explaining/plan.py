@@ -173,7 +173,7 @@ class Plan:
             "Order": listing(self.order, SHOWN_BUCKETS) or "nothing to eliminate",
             "Induced width": str(self.width),
             "Fill edges": listing((f"{a} - {b}" for a, b in self.fill_edges), 40) or "none",
-            "Work": f"{ahead.statements:,} statements join about {_amount(ahead.rows)} rows"
+            "Work": f"{ahead.statements:,} statements join about {amount(ahead.rows)} rows"
             f" in about {ahead.seconds:.2g} s",
             "Tables": f"at most {_bytes(ahead.memory)} of memory and {_bytes(ahead.disk)} of disk",
         }
@@ -181,16 +181,16 @@ class Plan:
         rows = [("Bucket", "Inputs", "Message scope", "Rows")]
         for step in self._buckets[:-1][:SHOWN_BUCKETS] + self._buckets[-1:]:
             scope = listing(network.named(step.scope), 30) or "(none)"
-            rows.append((self._name(step), "; ".join(self._inputs(step)[:12]), scope, _amount(step.rows)))
-        lines += _aligned(rows)
+            rows.append((self._name(step), "; ".join(self._inputs(step)[:12]), scope, amount(step.rows)))
+        lines += in_columns(rows)
         if len(self._buckets) > SHOWN_BUCKETS + 1:
             lines.insert(-1, f"... {len(self._buckets) - SHOWN_BUCKETS - 1:,} more buckets")
         if self.timings:
             timed = [
-                (t.description, _amount(t.estimated_rows), f"{t.rows:,}", f"{t.seconds:.3f}")
+                (t.description, amount(t.estimated_rows), f"{t.rows:,}", f"{t.seconds:.3f}")
                 for t in self.timings
             ]
-            lines += ["", *_aligned([("Statement", "Estimated rows", "Actual rows", "Seconds"), *timed])]
+            lines += ["", *in_columns([("Statement", "Estimated rows", "Actual rows", "Seconds"), *timed])]
         return "\n".join(lines)
 
     def _name(self, bucket: Step) -> str:
@@ -214,7 +214,7 @@ def _edges(scopes: Sequence[Scope]) -> set[tuple[int, int]]:
     return {edge for scope in set(scopes) for edge in combinations(sorted(scope), 2)}
 
 
-def _amount(rows: float) -> str:
+def amount(rows: float) -> str:
     return f"{rows:,.0f}" if rows < 1e12 else f"{rows:.1e}"
 
 
@@ -223,7 +223,7 @@ def _bytes(size: float) -> str:
     return f"{size / scale:.3g} {unit}"
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+def in_columns(rows: Sequence[Sequence[str]]) -> list[str]:
     cells = [[shown(cell) for cell in row] for row in rows]
     widths = [min(60, max(map(len, column))) for column in zip(*cells)]
     return ["  ".join([*map(str.ljust, row[:-1], widths), row[-1].rjust(widths[-1])]) for row in cells]

@@ -40,6 +40,8 @@ class Tuning:
     """Predicates and tables with a default are listed in full up to this size."""
     slice_rows: int = 1 << 16
     """Evidence is applied to a table in memory before loading if it has no more rows than this."""
+    least_gain: float = 2
+    """A SELECT is eliminated if that should be so many times as fast. At 0, it is wherever it can be."""
     search_share: float = 0.4
     """Time spent looking for a better order, as a share of the time that the best one so far would take."""
 

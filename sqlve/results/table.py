@@ -45,12 +45,12 @@ class Table:
         stored: Expr,
         columns: Mapping[str, str],
         query: Expr | None = None,
-        counts: str = "",
+        counts: str | Sequence[str] = (),
     ) -> None:
         self._storage = scratch.hand_over(stored)
         self._rows = self._storage.sizes[stored.name]
         self._query = query or all_rows(stored)
-        self._counts = counts
+        self._counts = [name for name in ([counts] if isinstance(counts, str) else counts) if name]
         self.engine = scratch.engine
         self.columns: Mapping[str, str] = MappingProxyType(
             {name: self.engine.dialect.column_name(str(found)) for name, found in columns.items()}
@@ -90,8 +90,9 @@ class Table:
 
     def _listed(self, table: pa.Table) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = table.to_pylist()
-        for row in rows if self._counts else ():
-            row[self._counts] = exact(row[self._counts])
+        for name in self._counts:
+            for row in rows:
+                row[name] = None if row[name] is None else exact(row[name])
         return rows
 
     def to_arrow(self) -> pa.Table:
@@ -100,9 +101,10 @@ class Table:
     def to_pandas(self) -> "pd.DataFrame":
         """Counts past 64 bits become Python integers."""
         frame: pd.DataFrame = self.to_arrow().to_pandas()
-        if self._counts and frame[self._counts].dtype != "int64":
-            frame[self._counts] = frame[self._counts].astype(object)
-            frame.loc[:, self._counts] = [exact(count) for count in frame[self._counts]]
+        for name in self._counts:
+            if frame[name].dtype != "int64":
+                frame[name] = frame[name].astype(object)
+                frame.loc[:, name] = [None if count is None else exact(count) for count in frame[name]]
         return frame
 
     def to_table(self, name: str, overwrite: bool = False) -> None:
@@ -145,7 +147,7 @@ class Table:
     def _aligned(self, batches: Iterable[list[dict[str, Any]]]) -> Iterator[str]:
         schema = self._fetch(0).schema
         numeric = [
-            field.name == self._counts or pa.types.is_floating(field.type) or pa.types.is_decimal(field.type)
+            field.name in self._counts or pa.types.is_floating(field.type) or pa.types.is_decimal(field.type)
             for field in schema
         ]
         for number, batch in enumerate(batches):

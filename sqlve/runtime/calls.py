@@ -41,9 +41,11 @@ class Attempt:
             self.scratch.unpin()
 
 
-def attempt(engine: Any, work: Callable[[Attempt], T]) -> T:
+def attempt(engine: Any, work: Callable[[Attempt], T], only_plans: bool = False) -> T:
     """Do the work of one call. It may be started twice, so it must not use up its arguments."""
     engine = engine_for(engine)
+    if not only_plans:
+        engine.require_rows()
     with Scratch(engine) as scratch, ExitStack() as exposed:
         try:
             return work(Attempt(scratch, exposed, from_copies=False))

@@ -66,6 +66,8 @@ class Splitter:
         self.is_counted = False
         self.float_terms: list[Expr] = []
         """The floats that multiply another table's sum, which holds only if they are finite."""
+        self.compared: list[Expr] = []
+        """The terms of which a table takes the least or greatest."""
         self._named: dict[object, str] = {}
         select = model.join.select
         called = [node for part in outputs_of(select) for node in nodes(part) if is_aggregate(node)]
@@ -221,6 +223,7 @@ class Splitter:
         own, multiplies = self._extreme_terms(argument)
         if not own:
             return self._when(guards, self.model.deferred(argument))
+        self.compared += own.values()
         own = {f: _only_if([guard for guard in guards if home(guard) is f], term) for f, term in own.items()}
         return self._when([guard for guard in guards if home(guard) not in own], self._measure(op, own, multiplies))
 

@@ -130,19 +130,16 @@ class Export:
 
     def dbt(self, name: str, refs: Iterable[str]) -> dict[str, str]:
         """The text of each model, by its name. The tables named in `refs` are models of the project too."""
-        if not re.fullmatch(r"[a-z](_?[a-z0-9]){0,29}", name) or len(name) > 30:
-            raise InputError(
-                f"a dbt model needs a name of up to 30 lower-case letters, digits and _: {name!r}"
-            )
+        require_dbt_name(name)
         names = self._names(f"{name}__") | {self.answer.key: name}
         stored = [found for found in self.needed.values() if found.role is not Role.CTE]
-        tables = {key: table(names[key]) for key in self.needed} | {d.key: _ref(names[d.key]) for d in stored}
+        tables = {key: table(names[key]) for key in self.needed} | {d.key: dbt_ref(names[d.key]) for d in stored}
         models, used, theirs = {}, set(), set(refs)
 
         def referring(node: Expr) -> Expr | None:
             if isinstance(node, exp.Table) and not is_own(node) and not node.db and node.name in theirs:
                 used.add(node.name)
-                return exp.Table(this=_ref(node.name).this, alias=node.args.get("alias"))
+                return exp.Table(this=dbt_ref(node.name).this, alias=node.args.get("alias"))
             return None
 
         for found in [*stored, self.answer]:
@@ -150,9 +147,7 @@ class Export:
                 replace(d, query=rebuilt(d.query, referring)) for d in (*self._ctes(found), found)
             )
             text = f"{comment(found.comment or self.title)}\n{self._query(model, ctes, tables)}"
-            text = re.sub(r"\{(?=[{%#])", "{{ '{' }}", text)  # a label is not Jinja
-            text = re.sub("\0(.*?)\0", lambda ref: f"{{{{ ref({ref[1]!r}) }}}}", text)
-            models[names[found.key]] = f"{GENERATED}\n{{{{ config(materialized='table') }}}}\n\n{text}\n"
+            models[names[found.key]] = dbt_model(text)
         if theirs - used:
             raise InputError(f"refs names {min(theirs - used)!r}, but the plan reads no such table")
         return models
@@ -236,7 +231,19 @@ def _their_tables(queries: Iterable[Expr]) -> set[str]:
     return {word for text in texts for word in re.findall(r"\w+", text.lower())}
 
 
-def _ref(name: str) -> exp.Table:
+def require_dbt_name(name: str) -> None:
+    if not re.fullmatch(r"[a-z](_?[a-z0-9]){0,29}", name) or len(name) > 30:
+        raise InputError(f"a dbt model needs a name of up to 30 lower-case letters, digits and _: {name!r}")
+
+
+def dbt_model(query: str) -> str:
+    """The file for a query, in which each `dbt_ref` becomes a call of `ref`."""
+    text = re.sub(r"\{(?=[{%#])", "{{ '{' }}", query)  # a label is not Jinja
+    text = re.sub("\0(.*?)\0", lambda ref: f"{{{{ ref({ref[1]!r}) }}}}", text)
+    return f"{GENERATED}\n{{{{ config(materialized='table') }}}}\n\n{text}\n"
+
+
+def dbt_ref(name: str) -> exp.Table:
     return exp.Table(this=exp.Var(this=f"\0{name}\0"))
 
 

@@ -107,6 +107,7 @@ POSTGRES = Dialect(
         "LIST_EXTRACT": "($0)[$1]",
         "QUOTIENT": "CASE WHEN $(1) = 0 THEN $(0) * CAST('Infinity' AS FLOAT8) ELSE $(0) / $(1) END",
         "WHOLE_QUOTIENT": "$(0) / $(1)",
+        "SAME": "ARRAY[$0] = ARRAY[$1]",  # IS NOT DISTINCT FROM cannot be hashed
         "FOLDED": 'LOWER($(0) COLLATE "default")',
         "ARG_MIN": "(ARRAY_AGG($0 ORDER BY $1))[1]",
         "UNIFORM": "((HASHINT8EXTENDED($0, $1) >> 11) & 9007199254740991) / CAST(9007199254740992 AS FLOAT8)",

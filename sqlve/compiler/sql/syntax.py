@@ -22,6 +22,7 @@ Expr: TypeAlias = exp.Expr
 Columns: TypeAlias = Mapping[str, Expr]
 
 NEARLY_UNIQUE = "nearly unique"  # marks a query whose groups hold about one row each
+HASH_JOINS = "hash joins"  # marks a query on CTEs whose sizes the engine cannot guess
 MEANING = "meaning"
 UNIQUE_KEY = "unique_key"  # an argument of a SELECT: the name of an output in which no value repeats
 FENCED = "fenced"  # an argument of a SELECT whose outputs are computed once, however often they are read

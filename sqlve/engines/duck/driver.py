@@ -1,6 +1,7 @@
 """DuckDB, in this process."""
 
 import atexit
+import json
 import os
 import shutil
 import tempfile
@@ -20,6 +21,7 @@ from sqlve.engines.duck.sessions import SETTINGS, Sessions
 from sqlve.engines.duck.settings import MEANINGS, Settings
 from sqlve.engines.duck.snapshot import Snapshot, connections
 from sqlve.engines.duck.spill_folder import SpillFolder, in_worker_process
+from sqlve.engines.plans import Estimate, from_duckdb
 from sqlve.engines.worker import Worker
 from sqlve.errors import InputError
 from sqlve.planning.costs import Tuning
@@ -161,6 +163,12 @@ class Duck(Driver):
 
     def describe(self, query: str) -> dict[str, str]:
         return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE {query}")}
+
+    def columns(self, query: str) -> list[tuple[str, str]]:
+        return [(name, kind) for name, kind, *_ in self._execute(f"DESCRIBE {query}", False, as_user=True)]
+
+    def estimate(self, query: str) -> Estimate:
+        return from_duckdb(json.loads(self.rows(f"EXPLAIN (FORMAT JSON) {query}")[-1][1])[0])
 
     def scratch_table(self, name: str) -> exp.Table:
         return table(name) if self.sessions is None else table(self.sessions.database, name)

@@ -1,6 +1,7 @@
 """PostgreSQL, through psycopg."""
 
 import io
+import json
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,9 +14,10 @@ from pyarrow import csv
 from sqlglot import exp
 
 from sqlve.compiler.sql.dialects import POSTGRES
-from sqlve.compiler.sql.syntax import NEARLY_UNIQUE, Expr, Name, table
+from sqlve.compiler.sql.syntax import HASH_JOINS, NEARLY_UNIQUE, Expr, Name, table
 from sqlve.compiler.tables.factor_tables import named_table
 from sqlve.engines.driver import Driver, Trouble
+from sqlve.engines.plans import Estimate, from_postgres
 from sqlve.engines.postgres.read_values import TYPES, Cursor, fetch, for_arrow, type_names, with_integers
 from sqlve.engines.postgres.recycle_tables import Recycler
 from sqlve.engines.worker import Worker
@@ -42,10 +44,13 @@ SETTINGS = {
     "synchronize_seqscans": "off",  # a scan must return an answer in the order that it was stored
 }
 
+_AS_PLANNED = {"enable_nestloop": "on", "max_parallel_workers_per_gather": "0"}  # rows are then not per worker
+
 # At least 64 MB for each join and aggregate, unless a memory limit says otherwise. The default is 4 MB.
 _KILOBYTES = "GREATEST(pg_size_bytes(current_setting('work_mem')) >> 10, 65536)"
 _ROOMY = f"set_config('work_mem', {_KILOBYTES}::text, true)"
 _SORTING = "/* Nearly all keys differ, so sorting them beats hashing. */ "
+_HASHING = "/* Its CTEs have no statistics, so a nested loop could be ruinous. */ "
 
 _WIDTH = "PostgreSQL holds at most 1,600 columns and 8,160 bytes in a row, or about 1,000 numbers"
 # A snapshot shows no rows in a table that was emptied or replaced after it was taken.
@@ -71,7 +76,7 @@ class Postgres(Driver):
         self.borrowed = not isinstance(target, str)
         self.connection = target if self.borrowed else _open(target)
         self._schema = () if scratch is None else [Name(part.name) for part in named_table(scratch).parts]
-        self._settings = SETTINGS | settings
+        self._settings, self._limits = SETTINGS | settings, settings
         if self.connection.closed:
             raise InputError("the connection to PostgreSQL is closed")
         login = {**self.connection.info.get_parameters(), "password": self.connection.info.password}
@@ -81,7 +86,7 @@ class Postgres(Driver):
         self._is_snapshot_lost = False
 
     def sql(self, tree: Expr) -> str:
-        return _SORTING * (NEARLY_UNIQUE in tree.meta) + super().sql(tree)
+        return _SORTING * (NEARLY_UNIQUE in tree.meta) + _HASHING * (HASH_JOINS in tree.meta) + super().sql(tree)
 
     def scratch_table(self, name: str) -> exp.Table:
         return table(*self._schema, name) if self._schema else table("pg_temp", name)
@@ -110,9 +115,10 @@ class Postgres(Driver):
     def _cursor(self) -> Cursor:
         return psycopg.ClientCursor(self.connection)
 
-    def _apply_settings(self, cursor: Cursor) -> None:
-        calls = ", ".join([_ROOMY, *["set_config(%s, %s, true)"] * len(self._settings)])
-        cursor.execute(f"SELECT {calls}", [part for pair in self._settings.items() for part in pair])
+    def _apply_settings(self, cursor: Cursor, chosen: dict[str, str] | None = None) -> None:
+        settings = chosen or self._settings
+        calls = ", ".join([_ROOMY, *["set_config(%s, %s, true)"] * len(settings)])
+        cursor.execute(f"SELECT {calls}", [part for pair in settings.items() for part in pair])
 
     def begin_snapshot(self) -> None:
         self._snapshot = Recycler(self._named)
@@ -134,11 +140,11 @@ class Postgres(Driver):
         return self._is_snapshot_lost
 
     @contextmanager
-    def _transaction(self) -> Iterator[Cursor]:
+    def _transaction(self, settings: dict[str, str] | None = None) -> Iterator[Cursor]:
         # Inside a user's transaction only reads get here. Undoing their savepoint undoes the settings.
         with self.connection.transaction(force_rollback=self.in_transaction()), self._cursor() as cursor:
             if not self._snapshot:
-                self._apply_settings(cursor)
+                self._apply_settings(cursor, settings)
             yield cursor
 
     def _call(self, job: Callable[[Cursor], T]) -> T:
@@ -189,6 +195,26 @@ class Postgres(Driver):
             self._is_snapshot_lost = True
             raise psycopg.OperationalError(f"{replaced[0][0]} was replaced during the call; ask again")
         return types
+
+    def columns(self, query: str) -> list[tuple[str, str]]:
+        def job(cursor: Cursor) -> list[tuple[str, str]]:
+            found = cursor.execute(f"SELECT * FROM ({query}) AS t LIMIT 0").description or []
+            return [(column.name, column.type_display) for column in found]
+
+        return self._call(job)
+
+    def estimate(self, query: str) -> Estimate:
+        with self._transaction({**self._settings, **_AS_PLANNED}) as cursor:
+            ((text,),) = self._worker.call(lambda: fetch(cursor, f"EXPLAIN (FORMAT JSON) {query}"))
+        return from_postgres(json.loads(text)[0]["Plan"])
+
+    def create_as_user(self, name: str, query: str) -> int:
+        """Outside a snapshot, no setting that changes a value or a choice of join is sqlve's."""
+        if self._snapshot:
+            return self.create(name, query, ordered=False)
+        names = ["jit", "client_encoding", *["enable_nestloop"] * query.startswith(_HASHING)]
+        with self._transaction({name: SETTINGS[name] for name in names} | self._limits) as cursor:
+            return int(self._worker.call(lambda: cursor.execute(f"{self._creating(name)} AS {query}").rowcount))
 
     def _creating(self, name: str) -> str:
         return f"CREATE {'UNLOGGED' if self._schema else 'TEMPORARY'} TABLE {self._named(name)}"

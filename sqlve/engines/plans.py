@@ -1,0 +1,43 @@
+"""What an engine expects of a query, from its own EXPLAIN in JSON."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+Node = dict[str, Any]
+_STREAMING = {"PROJECTION", "FILTER", "UNION", "Result", "Append", "Subquery Scan", "Gather", "Bitmap Heap Scan"}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The rows of the result, of all scans together, and of the largest operator."""
+
+    rows: float
+    scanned: float
+    peak: float
+    is_scan: bool
+    """Whether it only scans, filters and projects."""
+
+
+def from_duckdb(root: Node) -> Estimate:
+    def rows(node: Node) -> float:
+        own = node.get("extra_info", {}).get("Estimated Cardinality")
+        return float(own or 0) or max(map(rows, node["children"]), default=0.0)
+
+    return _estimate(root, "name", "children", rows)
+
+
+def from_postgres(root: Node) -> Estimate:
+    return _estimate(root, "Node Type", "Plans", lambda node: float(node["Plan Rows"]))
+
+
+def _estimate(root: Node, name: str, inputs: str, rows: Callable[[Node], float]) -> Estimate:
+    def walk(node: Node) -> Iterator[Node]:
+        yield node
+        for child in node.get(inputs, ()):
+            yield from walk(child)
+
+    nodes = list(walk(root))
+    scanned = sum(rows(node) for node in nodes if not node.get(inputs))
+    is_scan = all(node[name] in _STREAMING for node in nodes if node.get(inputs))
+    return Estimate(rows(root), scanned, max(map(rows, nodes)), is_scan)
