@@ -44,7 +44,9 @@ class Eliminated:
     ) -> str:
         """If `is_vast`, counts have the widest type, even in the answer."""
         join = self.split.model.join
-        fits = self.joined is not None and self.joined < FEW_ROWS and not is_vast and not dialect.hides_overflow
+        fits = (
+            self.joined is not None and self.joined < FEW_ROWS and not is_vast and not dialect.hides_overflow
+        )
         spell = spell or partial(join.statement.spelled, target=dialect)
         rewrite = Rewrite(self.split, self.tree.network, dialect, "BIGINT" if fits else "HUGEINT", spell)
         return rewrite.text(self.tree.root, names or output_names(join, self.names, dialect), is_vast)
@@ -59,7 +61,9 @@ def choose(statement: Statement, engine: Engine) -> Eliminated | str:
     except RecursionError:
         return "its expressions are nested too deeply"
     except (EngineError, InputError, TooLarge) as error:
-        return f"the engine refused a part of it: {str(error).splitlines()[0].removeprefix(f'{STEP} failed: ')}"
+        return (
+            f"the engine refused a part of it: {str(error).splitlines()[0].removeprefix(f'{STEP} failed: ')}"
+        )
 
 
 def _eliminated(statement: Statement, engine: Engine) -> Eliminated:

@@ -71,7 +71,9 @@ def join_rows(inner: Sequence[Size], outer: Iterable[Size], conditions: Sequence
         size, left, rows = inner[first], [*inner[:first], *inner[first + 1 :]], []
         while left:
             near = [other for other in left if other.spreads.keys() & size.spreads.keys()] or left
-            size, chosen = min(((joined(size, other), other) for other in near), key=lambda pair: pair[0].rows)
+            size, chosen = min(
+                ((joined(size, other), other) for other in near), key=lambda pair: pair[0].rows
+            )
             left.remove(chosen)
             rows.append(size.rows)
         return rows, size

@@ -32,7 +32,9 @@ def assumed(model: Model, scopes: Sequence[Scope]) -> dict[Factor, Size]:
     """With no rows to look at, the tables are alike, and every key repeats."""
     key, value = (Spread(distinct, distinct, 1 / distinct) for distinct in (sqrt(_UNKNOWN_ROWS) * 10, 10))
     return {
-        factor: Size(_UNKNOWN_ROWS, {s: key if s & model.keys else value for s in scopes if s <= factor.scope})
+        factor: Size(
+            _UNKNOWN_ROWS, {s: key if s & model.keys else value for s in scopes if s <= factor.scope}
+        )
         for factor in model.factors.values()
     }
 
@@ -107,7 +109,9 @@ class Profiler:
             if self._asker.is_valid(reading([samples.position(factor.table, dialect)], [factor.table])):
                 blocks = min(1.0, scanned / estimate.rows) if dialect.name == "duckdb" else share
                 return Sample(blocks, share / blocks, is_stored=True)
-        is_cheap = estimate.scanned <= scanned or (estimate.is_scan and estimate.scanned <= 5 * self._whole.scanned)
+        is_cheap = estimate.scanned <= scanned or (
+            estimate.is_scan and estimate.scanned <= 5 * self._whole.scanned
+        )
         return Sample(rows=share) if is_cheap or self._whole.peak > 10 * self._whole.scanned else None
 
     def _spread(self, factor: Factor, sample: Sample, found: Sequence[float]) -> tuple[float, Spread]:
@@ -115,7 +119,9 @@ class Profiler:
         seen, sampled, units, lone, squares, near, top, sure = found
         share = sample.blocks * sample.rows
         rows = max(1.0, sampled / share)
-        distinct = min(rows, max(1.0, seen / (1 - (1 - share) * lone / units))) if units else 1.0  # Haas and Stokes
+        distinct = (
+            min(rows, max(1.0, seen / (1 - (1 - share) * lone / units))) if units else 1.0
+        )  # Haas and Stokes
         pairs = rows + (near - sampled) / (share * sample.rows) + (squares - near) / share**2
         commonest = top if share == 1 else max(sure / share, pairs / rows)
         # A key that a filter removes still has its rows in the other tables.

@@ -95,7 +95,9 @@ class _Placing:
         inputs = _merged(one, other)
         step = Step(Op.SUM, (*inputs, *tested), cluster, cluster & self._kept.union(*outside))
         joined = size.joined(other_size)
-        self._seconds += min(size.rows, other_size.rows) * costs.BUILT_ROW + joined.rows * 2 * costs.JOINED_ROW
+        self._seconds += (
+            min(size.rows, other_size.rows) * costs.BUILT_ROW + joined.rows * 2 * costs.JOINED_ROW
+        )
         size = joined.filtered(len(tested))
         size = size if step.scope == cluster else self._grouped(size, step.scope)
         step.work, step.rows = joined.rows, size.rows
@@ -107,6 +109,9 @@ def _merged(*inputs: Relation) -> list[Relation]:
     found: list[Relation] = []
     for relation in inputs:
         is_plain = isinstance(relation, Step) and relation.scope == relation.cluster
-        is_plain &= all(isinstance(part, Step) or isinstance(getattr(part, "origin", 0), Factor) for part in relation.inputs)
+        is_plain &= all(
+            isinstance(part, Step) or isinstance(getattr(part, "origin", 0), Factor)
+            for part in relation.inputs
+        )
         found += relation.inputs if is_plain else [relation]
     return found if len(found) <= MOST_INPUTS else list(inputs)

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 Node = dict[str, Any]
-_STREAMING = {"PROJECTION", "FILTER", "UNION", "Result", "Append", "Subquery Scan", "Gather", "Bitmap Heap Scan"}
+_STREAMING = {
+    "PROJECTION",
+    "FILTER",
+    "UNION",
+    "Result",
+    "Append",
+    "Subquery Scan",
+    "Gather",
+    "Bitmap Heap Scan",
+}
 
 
 @dataclass(frozen=True)

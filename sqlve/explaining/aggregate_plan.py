@@ -116,4 +116,6 @@ class AggregatePlan:
         if isinstance(relation, Step):
             return f"from {self._names(relation.cluster - relation.scope)}"
         assert isinstance(relation, Leaf)
-        return relation.origin.table.alias if isinstance(relation.origin, Factor) else f"where {relation.origin}"
+        return (
+            relation.origin.table.alias if isinstance(relation.origin, Factor) else f"where {relation.origin}"
+        )

@@ -168,7 +168,9 @@ class Model:
         if len(others) > 1:
             raise Unsuited(f"the LEFT JOIN of {alias} reads two other tables, so the joins form no tree")
         if any(self.may_fail(found) and tables_of(found) - {alias} for found in on):
-            raise Unsuited(f"the condition of the LEFT JOIN of {alias} could fail on a row that it never meets")
+            raise Unsuited(
+                f"the condition of the LEFT JOIN of {alias} could fail on a row that it never meets"
+            )
         factor.parent = self.factors[min(others, default=self.join.tables[0].alias)]
         factor.on = [self.deferred(found, but=alias) for found in on]
         factor.links = self.scope_of(factor.on)

@@ -27,7 +27,9 @@ def finished(found: Call, dialect: Dialect, spelled: Callable[[Expr], str], is_v
         is_exact = Kind.of(found.kind) in (Kind.INTEGER, Kind.DECIMAL)
         is_widened = found.is_combined and is_exact and not _is_free_decimal(found.kind, dialect)
         return exp.Cast(this=extreme, to=found.kind.copy()) if is_widened else extreme
-    if Kind.of(found.kind) is Kind.DECIMAL and _digits(found.kind)[1] > _PRODUCT_PLACES.get(dialect.name, 999):
+    if Kind.of(found.kind) is Kind.DECIMAL and _digits(found.kind)[1] > _PRODUCT_PLACES.get(
+        dialect.name, 999
+    ):
         raise Unsuited(f"{dialect.title} would round a product of decimals with so many places")
     total = call("SUM", value)
     if count:

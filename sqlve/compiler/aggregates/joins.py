@@ -70,7 +70,9 @@ def grouping_select(statement: Statement) -> exp.Select:
     expressions.require_steady(tree)
     for part in outputs_of(tree):
         expressions.require_known(part)
-    if not (group or distinct or any(is_aggregate(node) for part in outputs_of(tree) for node in nodes(part))):
+    if not (
+        group or distinct or any(is_aggregate(node) for part in outputs_of(tree) for node in nodes(part))
+    ):
         raise Unsuited("it has no aggregate, GROUP BY or DISTINCT, so it asks for every joined row")
     return tree.copy()
 
@@ -82,7 +84,11 @@ def outputs_of(select: exp.Select) -> list[Expr]:
 
 def _is_nest(item: Expr) -> bool:
     """Whether it is a join in parentheses."""
-    return isinstance(item, exp.Subquery) and not item.alias and (isinstance(item.this, exp.Table) or _is_nest(item.this))
+    return (
+        isinstance(item, exp.Subquery)
+        and not item.alias
+        and (isinstance(item.this, exp.Table) or _is_nest(item.this))
+    )
 
 
 def _is_comma(join: exp.Join) -> bool:

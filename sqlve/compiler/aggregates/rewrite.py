@@ -75,7 +75,9 @@ class Rewrite:
                 views[relation] = self._step(relation, [views[found] for found in relation.inputs])
             elif isinstance(relation, Leaf):
                 origin = relation.origin
-                views[relation] = self._factors[origin] if isinstance(origin, Factor) else self._filter(relation)
+                views[relation] = (
+                    self._factors[origin] if isinstance(origin, Factor) else self._filter(relation)
+                )
         theirs = self._model.join.select.args.get("with_")
         opening = f"{self._spell(theirs, pretty=True)}," if theirs else "WITH"
         return "\n".join([opening, ",\n".join(self._ctes), self._answer(views[root], names, is_vast)])
@@ -159,7 +161,9 @@ class Rewrite:
         for place in list(answer.find_all(exp.Placeholder)):
             found = self._split.calls[int(place.name.removeprefix("call"))]
             place.replace(written(finished(found, self._dialect, lambda c: self._spell(on_last(c)), is_vast)))
-        answer.set("expressions", [exp.Alias(this=e, alias=n.copy()) for e, n in zip(answer.expressions, names)])
+        answer.set(
+            "expressions", [exp.Alias(this=e, alias=n.copy()) for e, n in zip(answer.expressions, names)]
+        )
         answer.set("from_", exp.From(this=exp.alias_(last.query, identifier("t"), table=True)))
         if guard := overflow_guard(self._dialect):
             answer.where(written(guard), copy=False)
@@ -170,9 +174,13 @@ def output_names(join: Join, given: Sequence[str], dialect: Dialect) -> list[exp
     """The user's own spelling where there is one, and otherwise the names that the engine has `given`."""
     names = []
     for index, output in enumerate(join.statement.tree.expressions if join.statement.tree else ()):
-        own = output.args["alias"] if output.alias else output.this if isinstance(output, exp.Column) else None
+        own = (
+            output.args["alias"] if output.alias else output.this if isinstance(output, exp.Column) else None
+        )
         if own is None or (given and dialect.name == join.statement.dialect.name):
             name = given[index] if given else (output.find(exp.AggFunc) or output).key
-            own = identifier(dialect.column_name(name), quoted=not (own and own.name == name and not own.quoted))
+            own = identifier(
+                dialect.column_name(name), quoted=not (own and own.name == name and not own.quoted)
+            )
         names.append(own)
     return names

@@ -12,7 +12,10 @@ from sqlve.compiler.sql.dialects import Dialect
 from sqlve.compiler.sql.syntax import Expr, all_of, fill, literal, union_all
 
 # A stored table's hidden column, and from it the block that a row is in.
-_POSITIONS = {"duckdb": ("rowid", "{0} // 2048"), "postgres": ("ctid", "(CAST(CAST({0} AS TEXT) AS POINT))[0]")}
+_POSITIONS = {
+    "duckdb": ("rowid", "{0} // 2048"),
+    "postgres": ("ctid", "(CAST(CAST({0} AS TEXT) AS POINT))[0]"),
+}
 _REPEATS = """SELECT {index} AS i, COUNT(*) AS d, SUM(c) AS n, SUM(u) AS units,
     SUM(CASE WHEN u = 1 THEN 1 ELSE 0 END) AS lone, SUM(c * c) AS squares, SUM(c * c / u) AS near,
     MAX(c) AS top, MAX(c * (1 - (2 * SQRT(u) + 1) / u)) AS sure
@@ -39,7 +42,9 @@ def own_cells(model: Model, factor: Factor) -> tuple[dict[int, Expr], list[Expr]
         if tables_of(condition) <= {factor.table.alias}:
             filters.append(condition)
         elif isinstance(condition, exp.EQ):
-            own, other = sorted(map(bare, condition.iter_expressions()), key=lambda side: "" in tables_of(side))
+            own, other = sorted(
+                map(bare, condition.iter_expressions()), key=lambda side: "" in tables_of(side)
+            )
             if tables_of(own) == {factor.table.alias} and isinstance(other, exp.Column) and not other.table:
                 cells[model.names.index(other.name)] = own
     joining = [cell for variable, cell in cells.items() if variable in model.keys | factor.links]

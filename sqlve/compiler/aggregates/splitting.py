@@ -31,7 +31,9 @@ class Kind(Enum):
 
     @classmethod
     def of(cls, kind: exp.DataType) -> "Kind":
-        if kind.is_type("tinyint", "smallint", "int", "bigint", "int128", "utinyint", "usmallint", "uint", "ubigint"):
+        if kind.is_type(
+            "tinyint", "smallint", "int", "bigint", "int128", "utinyint", "usmallint", "uint", "ubigint"
+        ):
             return cls.INTEGER
         if kind.is_type("decimal", "bigdecimal"):
             return cls.DECIMAL
@@ -136,7 +138,10 @@ class Splitter:
                 return self._sum(ifs[0].args["true"], [*guards, *conjuncts(ifs[0].this)], kind)
             return exp.Case(
                 ifs=[
-                    exp.If(this=self.model.deferred(branch.this), true=self._sum(branch.args["true"], guards, kind))
+                    exp.If(
+                        this=self.model.deferred(branch.this),
+                        true=self._sum(branch.args["true"], guards, kind),
+                    )
                     for branch in ifs
                 ],
                 default=default and self._sum(default, guards, kind),
@@ -145,7 +150,11 @@ class Splitter:
             return argument.copy()
         if self.model.may_fail(argument) or any(map(self.model.may_fail, guards)):
             value = self.model.deferred(argument)
-            value = _only_if([_is_known(value)], literal(1)) if kind is None else self._widened(value, argument, kind)
+            value = (
+                _only_if([_is_known(value)], literal(1))
+                if kind is None
+                else self._widened(value, argument, kind)
+            )
             return self._when(guards, multiply([value, self._product([], [], Kind.INTEGER)]))
         products = self._products(argument)
         terms = [term for term in dict.fromkeys(t for found in products for t in found) if not term.is_number]
@@ -185,7 +194,11 @@ class Splitter:
             # Multiplied out, a difference of large floats would lose all its digits.
             if len(left) * len(right) > 1 or not self._splits_floats:
                 return whole
-        return [one + other for one in left for other in right] if len(left) * len(right) <= MOST_PRODUCTS else whole
+        return (
+            [one + other for one in left for other in right]
+            if len(left) * len(right) <= MOST_PRODUCTS
+            else whole
+        )
 
     def _product(self, terms: Sequence[Expr], guards: Sequence[Expr], kind: Kind) -> Expr:
         """The sum of one product, over the rows that meet the guards."""
@@ -215,7 +228,9 @@ class Splitter:
         if isinstance(argument, exp.Case) and self._is_divisible(argument) and not argument.this:
             if self._kind(argument) in (Kind.INTEGER, Kind.DECIMAL):
                 ifs, default = argument.args["ifs"], argument.args.get("default")
-                branches = [(self.model.deferred(b.this), self._extreme(op, b.args["true"], guards)) for b in ifs]
+                branches = [
+                    (self.model.deferred(b.this), self._extreme(op, b.args["true"], guards)) for b in ifs
+                ]
                 return exp.Case(
                     ifs=[exp.If(this=when, true=then) for when, then in branches],
                     default=default and self._extreme(op, default, guards),
@@ -225,7 +240,9 @@ class Splitter:
             return self._when(guards, self.model.deferred(argument))
         self.compared += own.values()
         own = {f: _only_if([guard for guard in guards if home(guard) is f], term) for f, term in own.items()}
-        return self._when([guard for guard in guards if home(guard) not in own], self._measure(op, own, multiplies))
+        return self._when(
+            [guard for guard in guards if home(guard) not in own], self._measure(op, own, multiplies)
+        )
 
     def _extreme_terms(self, argument: Expr) -> tuple[dict[Factor, Expr], bool]:
         """Terms of one table each whose sum is the argument, or if the flag is set whose product is."""
@@ -242,7 +259,9 @@ class Splitter:
                 return {}, False
             factor = self.model.factors[min(read or tables_of(argument))]
             parts.setdefault(factor, []).append(multiply([self._widened(t, t, Kind.INTEGER) for t in terms]))
-        return {factor: (multiply if multiplies else add)(found) for factor, found in parts.items()}, multiplies
+        return {
+            factor: (multiply if multiplies else add)(found) for factor, found in parts.items()
+        }, multiplies
 
     def _measure(self, op: Op, terms: dict[Factor, Expr], multiplies: bool = False) -> Expr:
         key = frozenset(terms.items()), multiplies
@@ -267,7 +286,9 @@ WIDE = exp.DataType(this=exp.DataType.Type.INT128)
 
 def _parts(node: Expr) -> tuple[type[Expr], Expr | None, list[Expr]]:
     """An aggregate's function, its argument unless that is *, and the conditions of its FILTER."""
-    call, guards = (node.this, conjuncts(node.expression.this)) if isinstance(node, exp.Filter) else (node, [])
+    call, guards = (
+        (node.this, conjuncts(node.expression.this)) if isinstance(node, exp.Filter) else (node, [])
+    )
     given = call.this.expressions if isinstance(call.this, exp.Distinct) else [call.this]
     if len(given) > 1 or call.expressions or isinstance(given[0], exp.Order | exp.Tuple):
         raise Unsuited(f"sqlve does not rewrite {node.sql()}")

@@ -88,7 +88,9 @@ class Statement:
 def _check_division(node: exp.Div, source: Dialect, target: Dialect) -> None:
     """Some engines round the quotient of two integers down, and others do not."""
     is_real = any(
-        side.is_type(*exp.DataType.REAL_TYPES) if isinstance(side, exp.Cast) else side.is_number and not side.is_int
+        side.is_type(*exp.DataType.REAL_TYPES)
+        if isinstance(side, exp.Cast)
+        else side.is_number and not side.is_int
         for operand in (node.left, node.right)
         for side in _multiplied(operand)
     )

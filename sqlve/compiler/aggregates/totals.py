@@ -46,7 +46,9 @@ class Totals(Numbers):
     def total(self, op: Op, rows: exp.Select, keys: Columns, cells: Columns, few: bool = False) -> exp.Select:
         totals = {m.name: call(m.op.name, cells[m.name]) for m in self.measures}
         count = call("SUM" if self.is_counted else "MAX", cells[COUNT])
-        return grouped(rows, keys, {**totals, COUNT: cast(count, self.type) if self.type == "BIGINT" else count})
+        return grouped(
+            rows, keys, {**totals, COUNT: cast(count, self.type) if self.type == "BIGINT" else count}
+        )
 
 
 def _combined(measure: Measure, values: Sequence[Value]) -> Expr:

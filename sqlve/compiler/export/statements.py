@@ -133,7 +133,9 @@ class Export:
         require_dbt_name(name)
         names = self._names(f"{name}__") | {self.answer.key: name}
         stored = [found for found in self.needed.values() if found.role is not Role.CTE]
-        tables = {key: table(names[key]) for key in self.needed} | {d.key: dbt_ref(names[d.key]) for d in stored}
+        tables = {key: table(names[key]) for key in self.needed} | {
+            d.key: dbt_ref(names[d.key]) for d in stored
+        }
         models, used, theirs = {}, set(), set(refs)
 
         def referring(node: Expr) -> Expr | None:

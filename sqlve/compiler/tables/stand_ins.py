@@ -11,12 +11,12 @@ from sqlve.errors import InputError
 _OPAQUE = "BLOB"  # for a type that DuckDB lacks, such as a geography
 
 
-def stand_ins(text: str, dialect: Dialect, title: str) -> list[Expr]:
+def stand_ins(text: str, dialect: Dialect) -> list[Expr]:
     """DuckDB's statements for the `CREATE TABLE`s of a text. Keys, defaults and other statements are left out."""
     try:
         statements = sqlglot.parse(text, dialect=dialect.name)
     except SqlglotError as error:
-        raise InputError(f"{title} is not {dialect.title}'s SQL: {str(error).splitlines()[0]}") from None
+        raise InputError(f"it is not {dialect.title}'s SQL: {str(error).splitlines()[0]}") from None
     made: dict[str, None] = {}
     for found in statements:
         if isinstance(found, exp.Create) and found.kind == "TABLE" and isinstance(found.this, exp.Schema):
@@ -32,7 +32,7 @@ def stand_ins(text: str, dialect: Dialect, title: str) -> list[Expr]:
                 rows = table(*path).sql("duckdb")
                 made[f"CREATE VIEW IF NOT EXISTS {table(path[-1]).sql('duckdb')} AS FROM {rows}"] = None
     if not made:
-        raise InputError(f"{title} has no CREATE TABLE statement that lists its columns")
+        raise InputError("it has no CREATE TABLE statement that lists its columns")
     return [exp.Var(this=statement) for statement in made]
 
 

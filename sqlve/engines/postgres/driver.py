@@ -44,7 +44,10 @@ SETTINGS = {
     "synchronize_seqscans": "off",  # a scan must return an answer in the order that it was stored
 }
 
-_AS_PLANNED = {"enable_nestloop": "on", "max_parallel_workers_per_gather": "0"}  # rows are then not per worker
+_AS_PLANNED = {
+    "enable_nestloop": "on",
+    "max_parallel_workers_per_gather": "0",
+}  # rows are then not per worker
 
 # At least 64 MB for each join and aggregate, unless a memory limit says otherwise. The default is 4 MB.
 _KILOBYTES = "GREATEST(pg_size_bytes(current_setting('work_mem')) >> 10, 65536)"
@@ -86,7 +89,9 @@ class Postgres(Driver):
         self._is_snapshot_lost = False
 
     def sql(self, tree: Expr) -> str:
-        return _SORTING * (NEARLY_UNIQUE in tree.meta) + _HASHING * (HASH_JOINS in tree.meta) + super().sql(tree)
+        return (
+            _SORTING * (NEARLY_UNIQUE in tree.meta) + _HASHING * (HASH_JOINS in tree.meta) + super().sql(tree)
+        )
 
     def scratch_table(self, name: str) -> exp.Table:
         return table(*self._schema, name) if self._schema else table("pg_temp", name)
@@ -214,7 +219,9 @@ class Postgres(Driver):
             return self.create(name, query, ordered=False)
         names = ["jit", "client_encoding", *["enable_nestloop"] * query.startswith(_HASHING)]
         with self._transaction({name: SETTINGS[name] for name in names} | self._limits) as cursor:
-            return int(self._worker.call(lambda: cursor.execute(f"{self._creating(name)} AS {query}").rowcount))
+            return int(
+                self._worker.call(lambda: cursor.execute(f"{self._creating(name)} AS {query}").rowcount)
+            )
 
     def _creating(self, name: str) -> str:
         return f"CREATE {'UNLOGGED' if self._schema else 'TEMPORARY'} TABLE {self._named(name)}"
