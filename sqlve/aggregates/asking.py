@@ -58,7 +58,7 @@ class Asker(Describer):
 
     def require_plain_text(self, join: Join, cells: Sequence[Expr], types: Sequence[exp.DataType]) -> None:
         """Under a loose collation, grouping a table would merge values that the join may keep apart."""
-        plain = (*exp.DataType.NUMERIC_TYPES, *exp.DataType.TEMPORAL_TYPES, "boolean")
+        plain = (*exp.DataType.NUMERIC_TYPES, *exp.DataType.TEMPORAL_TYPES, exp.DType.BOOLEAN)
         others = [(cell, kind) for cell, kind in zip(cells, types) if not kind.is_type(*plain)]
         if any(kind.is_type("unknown") and self.engine.warehouse is None for _, kind in others):
             raise Unsuited("it compares values of a type whose equality sqlve does not know")

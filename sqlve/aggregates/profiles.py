@@ -105,10 +105,10 @@ class Profiler:
             return Sample()
         grouped, scanned = _AFFORDABLE[dialect.name]
         share = min(1.0, grouped / max(1, estimate.rows))
-        if estimate.is_scan and share < 1:
-            if self._asker.is_valid(reading([samples.position(factor.table, dialect)], [factor.table])):
-                blocks = min(1.0, scanned / estimate.rows) if dialect.name == "duckdb" else share
-                return Sample(blocks, share / blocks, is_stored=True)
+        positions = reading([samples.position(factor.table, dialect)], [factor.table])
+        if estimate.is_scan and share < 1 and self._asker.is_valid(positions):
+            blocks = min(1.0, scanned / estimate.rows) if dialect.name == "duckdb" else share
+            return Sample(blocks, share / blocks, is_stored=True)
         is_cheap = estimate.scanned <= scanned or (
             estimate.is_scan and estimate.scanned <= 5 * self._whole.scanned
         )

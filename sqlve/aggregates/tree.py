@@ -80,7 +80,8 @@ class _Placing:
     def _placed(self, relation: Relation) -> tuple[Relation, Size, set[Relation]]:
         """Also gives the leaves beneath it."""
         if isinstance(relation, Leaf):
-            assert isinstance(factor := relation.origin, Factor)
+            factor = relation.origin
+            assert isinstance(factor, Factor)
             size = self._sizes[factor]
             if factor.parent:
                 size = self._sizes[factor.parent].grouped(factor.links).joined(size)
@@ -105,13 +106,10 @@ class _Placing:
 
 
 def _merged(*inputs: Relation) -> list[Relation]:
-    """A join that groups nothing is written as part of its reader."""
+    """A join that groups and tests nothing is written as part of its reader."""
     found: list[Relation] = []
     for relation in inputs:
-        is_plain = isinstance(relation, Step) and relation.scope == relation.cluster
-        is_plain &= all(
-            isinstance(part, Step) or isinstance(getattr(part, "origin", 0), Factor)
-            for part in relation.inputs
-        )
+        tests = any(isinstance(p, Leaf) and not isinstance(p.origin, Factor) for p in relation.inputs)
+        is_plain = isinstance(relation, Step) and relation.scope == relation.cluster and not tests
         found += relation.inputs if is_plain else [relation]
     return found if len(found) <= MOST_INPUTS else list(inputs)

@@ -20,7 +20,7 @@ def aggregate(sql: str, engine: Any = None) -> Table:
 
     Any other SELECT runs as it was written. `explain(sql, "aggregate")` says which, and why.
 
-    >>> aggregate("SELECT COUNT(*) AS n FROM range(100000) a, range(100000) b WHERE a.range % 2 = b.range % 2")
+    >>> aggregate("SELECT COUNT(*) AS n FROM range(100000) a(i), range(100000) b(j) WHERE i % 2 = j % 2")
     n
     5000000000
     """

@@ -79,7 +79,7 @@ def parse(argv: Sequence[str]) -> Namespace:
 def command_parser(name: str) -> ArgumentParser:
     summary, add_arguments = COMMANDS[name]
     parser = _Parser(f"sqlve {name}", description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False)
-    parser.set_defaults(command=name, query_file=None, output=None, to_table=None, format=None)
+    parser.set_defaults(command=name, query_file=None, output=None, to_table=None, format=None, schema=None)
     add_arguments(parser, name)
     _engine(parser)
     return parser
@@ -101,17 +101,24 @@ def _plan(parser: ArgumentParser, name: str) -> None:
     _variables(parser, "a command, such as query or mpe, and its variables")
     add = parser.add_argument
     add("--verb", choices=PLANNED, metavar="COMMAND", help="the command, if a variable has its name")
+    add("--schema", metavar="FILE", help="plan from CREATE TABLE statements, with no database")
+    add("--dialect", help=f"of the SQL and of --schema: duckdb (default), {DIALECTS}")
     if name == "explain":
         add("--analyze", action="store_true", help="run the plan, and show actual rows and seconds")
         add("-o", "--output", metavar="FILE", help="save the plan as text, or as a picture in .svg or .png")
     else:
-        add("--dialect", default="duckdb", help=f"duckdb (default), {DIALECTS}")
         add("--select", action="store_true", help="one SELECT, which can be a view, in place of a script")
         add("--dbt", metavar="FOLDER", help="write dbt models, in place of a script")
         add("--name", default="answer", help="the name of the last dbt model (default: answer)")
         add("-o", "--output", metavar="FILE", help="save the script")
     _own_options(parser, PLANNED)
     _evidence(parser)
+
+
+def _aggregate(parser: ArgumentParser, _: str) -> None:
+    parser.add_argument("model", nargs="?", metavar="FILE", help="a .sql file with one SELECT")
+    parser.add_argument("-c", dest="select_text", metavar="SELECT", help="the SELECT, in place of a file")
+    _output(parser)
 
 
 def _calibrate(parser: ArgumentParser, name: str) -> None:
@@ -240,6 +247,7 @@ def _engine(parser: ArgumentParser) -> None:
 
 COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser, str], None]]] = {
     **{name: (summary, _question) for name, summary in QUESTIONS.items()},
+    "aggregate": ("answer a SELECT over joins, by elimination where that is faster", _aggregate),
     "calibrate": ("pass messages both ways along a cluster tree", _calibrate),
     "score": ("a posterior for each row of a table or file", _score),
     "fit": ("estimate a network's tables from rows", _fit),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlve
-from sqlve.cli import output, parse_values, questions
+from sqlve.cli import output, parse_values, questions, statements
 from sqlve.cli.output import Answer
 from sqlve.cli.progress import reporting
 from sqlve.engines import Engine
@@ -46,6 +46,8 @@ def _connect(arguments: Namespace) -> Engine:
         target = FileToRead(target)
     names = ("memory_limit", "threads", "temp_directory", "max_work", "max_disk", "scratch")
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    if arguments.schema:
+        given |= {"schema": arguments.schema, "dialect": arguments.dialect}
     return sqlve.connect(target, **given)
 
 
@@ -72,7 +74,9 @@ def _ask(arguments: Namespace, engine: Engine) -> Answer:
     return Answer(name, value, model, value.summary() if isinstance(value, sqlve.Scores) else "")
 
 
-def _plan(arguments: Namespace, engine: Engine, analyze: bool = False) -> "sqlve.Plan":
+def _plan(arguments: Namespace, engine: Engine, analyze: bool = False) -> "sqlve.Plan | sqlve.AggregatePlan":
+    if statements.is_statement(arguments):
+        return statements.plan(arguments, engine, analyze)
     model, options = _posed(arguments, engine)
     command, words = questions.planned(model, arguments)
     given = questions.positional(command, model, words, arguments)
@@ -83,14 +87,21 @@ def _plan(arguments: Namespace, engine: Engine, analyze: bool = False) -> "sqlve
 
 def _explain(arguments: Namespace, engine: Engine) -> Answer:
     plan = _plan(arguments, engine, arguments.analyze)
-    return Answer("plan", sqlve.plot_plan(plan) if arguments.format == "picture" else str(plan))
+    if arguments.format == "picture" and isinstance(plan, sqlve.Plan):
+        return Answer("plan", sqlve.plot_plan(plan))
+    return Answer("plan", str(plan))
 
 
 def _sql(arguments: Namespace, engine: Engine) -> Answer:
-    plan, dialect = _plan(arguments, engine), arguments.dialect
+    plan = _plan(arguments, engine)
+    dialect = arguments.dialect or ("duckdb" if isinstance(plan, sqlve.Plan) else engine.dialect.name)
     if arguments.dbt:
         return Answer("files", "\n".join(map(str, plan.to_dbt(arguments.dbt, arguments.name, dialect))))
     return Answer("sql", plan.to_select(dialect) if arguments.select else plan.to_sql(dialect))
+
+
+def _aggregate(arguments: Namespace, engine: Engine) -> Answer:
+    return Answer("answer", sqlve.aggregate(statements.text(arguments), engine))
 
 
 def _calibrate(arguments: Namespace, engine: Engine) -> Answer:
@@ -136,6 +147,7 @@ def _convert(arguments: Namespace, engine: Engine) -> Answer:
 
 
 _COMMANDS: dict[str, Callable[[Namespace, Engine], Answer]] = {
+    "aggregate": _aggregate,
     "calibrate": _calibrate,
     "check": _check,
     "convert": _convert,

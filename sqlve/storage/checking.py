@@ -61,6 +61,7 @@ def check(model: Model | PathLike, format: str | None = None, *, engine: Any = N
 
 def _problems(described: Description, engine: Any) -> list[str]:
     with Scratch(engine_for(engine)) as scratch:
+        scratch.engine.require_rows()
         problems = list(described.problems)
         catalog = _Noting(scratch, described.factors, problems)
         readable = [factor for factor in described.factors if catalog.can_read(factor)]

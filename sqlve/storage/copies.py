@@ -29,6 +29,7 @@ def stored_rows(model: Model, target: Any) -> Iterator[tuple[Engine, dict[object
     with Scratch(engine) as scratch:
         queries: dict[object, Expr] = {}
         if stored:
+            engine.require_rows()
             binding = Binding(model, scratch)
             for key, factor in stored.items():
                 source = binding.sources[factor]

@@ -197,6 +197,7 @@ def calibrate(
     """
     chosen, reading = checked_task(model, task, variables)
     scratch = Scratch(engine_for(engine))
+    scratch.engine.require_rows()
     with ExitStack() as on_failure:
         # A belief reads the factors again, perhaps after the user's tables have changed.
         catalog = LiveCatalog(on_failure.enter_context(scratch), model.factors, copies_all=True)

@@ -15,7 +15,12 @@ from sqlve.compiler.sql.syntax import Expr, column, distinct_names
 from sqlve.planning.steps import Scope
 
 # Equal values of these types cannot be told apart, unlike 1.0 and 1.00, or 0.0 and -0.0.
-_PLAIN = (*exp.DataType.INTEGER_TYPES, *exp.DataType.TEXT_TYPES, *exp.DataType.TEMPORAL_TYPES, "boolean")
+_PLAIN = (
+    *exp.DataType.INTEGER_TYPES,
+    *exp.DataType.TEXT_TYPES,
+    *exp.DataType.TEMPORAL_TYPES,
+    exp.DType.BOOLEAN,
+)
 # These give equal results for equal values.
 _BLIND = (
     *(exp.Column, exp.Identifier, exp.Literal, exp.Null, exp.Paren, exp.Add, exp.Sub, exp.Mul, exp.Neg),
@@ -138,7 +143,7 @@ class Model:
         return len(self.names) - 1
 
     def _add_keys(self, pairs: Sequence[tuple[Expr, Expr]]) -> None:
-        """Equality is transitive only within a type. Across types, the two sides are a class by themselves."""
+        """Equality is transitive only within a type. Across types, two sides are a class of their own."""
         sides = [side for pair in pairs for side in pair]
         kinds = {side: _family(kind) for side, kind in zip(sides, self.types(sides))}
         classes: list[list[Expr]] = []

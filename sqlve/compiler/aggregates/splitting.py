@@ -4,7 +4,7 @@ What cannot be split is deferred: its parts become variables, and it is computed
 each combination of them. So is whatever could fail on a row that the join drops.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -105,8 +105,8 @@ class Splitter:
         call = node.this if isinstance(node, exp.Filter) else node
         if isinstance(call.this, exp.Distinct) and function not in (exp.Min, exp.Max):
             assert argument is not None
-            value = self._when(guards, self.model.deferred(argument))
-            return Call(exp.Distinct, None, function(this=exp.Distinct(expressions=[value])))
+            distinct = exp.Distinct(expressions=[self._when(guards, self.model.deferred(argument))])
+            return Call(exp.Distinct, None, function(this=distinct))
         if argument is None:
             return Call(function, None, count=self._product([], guards, Kind.INTEGER))
         (kind,) = self.model.types([argument])
@@ -129,23 +129,22 @@ class Splitter:
     def _is_divisible(self, expression: Expr) -> bool:
         return len(tables_of(expression)) > 1 and not self.model.may_fail(expression)
 
+    def _is_choice(self, expression: Expr) -> bool:
+        return isinstance(expression, exp.Case) and not expression.this and self._is_divisible(expression)
+
+    def _chosen(self, case: Expr, total: Callable[[Expr], Expr]) -> Expr:
+        """A CASE whose conditions are deferred, and whose branches are totals."""
+        ifs = [exp.If(this=self.model.deferred(b.this), true=total(b.args["true"])) for b in case.args["ifs"]]
+        return exp.Case(ifs=ifs, default=case.args.get("default") and total(case.args["default"]))
+
     def _sum(self, argument: Expr, guards: list[Expr], kind: Kind | None) -> Expr:
         """The argument's sum over the rows behind one last row, or with no `kind` its count. NULL if none."""
         argument = bare(argument)
-        if isinstance(argument, exp.Case) and self._is_divisible(argument) and not argument.this:
-            ifs, default = argument.args["ifs"], argument.args.get("default")
-            if len(ifs) == 1 and not default:
-                return self._sum(ifs[0].args["true"], [*guards, *conjuncts(ifs[0].this)], kind)
-            return exp.Case(
-                ifs=[
-                    exp.If(
-                        this=self.model.deferred(branch.this),
-                        true=self._sum(branch.args["true"], guards, kind),
-                    )
-                    for branch in ifs
-                ],
-                default=default and self._sum(default, guards, kind),
-            )
+        if self._is_choice(argument):
+            first, *others = argument.args["ifs"]
+            if not others and not argument.args.get("default"):
+                return self._sum(first.args["true"], [*guards, *conjuncts(first.this)], kind)
+            return self._chosen(argument, lambda branch: self._sum(branch, guards, kind))
         if isinstance(argument, exp.Null):
             return argument.copy()
         if self.model.may_fail(argument) or any(map(self.model.may_fail, guards)):
@@ -183,17 +182,18 @@ class Splitter:
         if isinstance(expression, exp.Div):
             if kind is not Kind.FLOAT or not self._splits_floats:
                 return whole
-            right = [[expression.copy()]]
-            right[0][0].set("this", cast(literal(1), "DOUBLE"))
+            inverse: Expr = expression.copy()
+            inverse.set("this", cast(literal(1), "DOUBLE"))
+            right = [[inverse]]
         else:
             right = self._products(expression.expression)
         if isinstance(expression, exp.Add | exp.Sub):
             sign = [_MINUS_ONE] * isinstance(expression, exp.Sub)
             return [*left, *([*sign, *found] for found in right)]
-        if kind is Kind.FLOAT and all(map(tables_of, expression.iter_expressions())):
-            # Multiplied out, a difference of large floats would lose all its digits.
-            if len(left) * len(right) > 1 or not self._splits_floats:
-                return whole
+        # Multiplied out, a difference of large floats would lose all its digits.
+        is_float = kind is Kind.FLOAT and all(map(tables_of, expression.iter_expressions()))
+        if is_float and (len(left) * len(right) > 1 or not self._splits_floats):
+            return whole
         return (
             [one + other for one in left for other in right]
             if len(left) * len(right) <= MOST_PRODUCTS
@@ -225,16 +225,10 @@ class Splitter:
 
     def _extreme(self, op: Op, argument: Expr, guards: list[Expr]) -> Expr:
         argument, home = bare(argument), self.model.home
-        if isinstance(argument, exp.Case) and self._is_divisible(argument) and not argument.this:
-            if self._kind(argument) in (Kind.INTEGER, Kind.DECIMAL):
-                ifs, default = argument.args["ifs"], argument.args.get("default")
-                branches = [
-                    (self.model.deferred(b.this), self._extreme(op, b.args["true"], guards)) for b in ifs
-                ]
-                return exp.Case(
-                    ifs=[exp.If(this=when, true=then) for when, then in branches],
-                    default=default and self._extreme(op, default, guards),
-                )
+        if self._is_choice(argument) and self._kind(argument) in (Kind.INTEGER, Kind.DECIMAL):
+            return self._chosen(argument, lambda branch: self._extreme(op, branch, guards))
+        if isinstance(argument, exp.Null):
+            return argument.copy()
         own, multiplies = self._extreme_terms(argument)
         if not own:
             return self._when(guards, self.model.deferred(argument))

@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from sqlve.compiler.sql.dialects import Dialect
 from sqlve.compiler.sql.syntax import Expr, aliased, columns, identifier, select
@@ -111,7 +112,7 @@ def _tree(tokens: list[Token], text: str, reader: sqlglot.Dialect) -> Expr | Non
     known = {*parser.FUNCTIONS, "DATE_PART"} - {*parser.FUNCTION_PARSERS, *parser.NO_PAREN_FUNCTION_PARSERS}
     if type(reader).__name__ in ("DuckDB", "Postgres", "Spark"):  # the others take bare words as arguments
         hidden = (known | {"DATE_PART"}).difference(AGGREGATES)
-        for token, following in zip(tokens, tokens[1:]):
+        for token, following in pairwise(tokens):
             is_call = token.token_type is TokenType.VAR and following.token_type is TokenType.L_PAREN
             if is_call and token.text.upper() in hidden:
                 token.text = _MARK + token.text

@@ -12,7 +12,7 @@ _OPAQUE = "BLOB"  # for a type that DuckDB lacks, such as a geography
 
 
 def stand_ins(text: str, dialect: Dialect) -> list[Expr]:
-    """DuckDB's statements for the `CREATE TABLE`s of a text. Keys, defaults and other statements are left out."""
+    """DuckDB's statements for the `CREATE TABLE`s of a text. Keys and other statements are left out."""
     try:
         statements = sqlglot.parse(text, dialect=dialect.name)
     except SqlglotError as error:
@@ -60,7 +60,9 @@ def _type(kind: exp.DataType, dialect: Dialect) -> str:
         return f"DECIMAL({', '.join(str(min(digits, 38)) for digits in given)})"
     if kind.is_type("int") and dialect.name in ("bigquery", "snowflake"):
         return "BIGINT"
-    plain = (*exp.DataType.NUMERIC_TYPES, *exp.DataType.TEMPORAL_TYPES, "boolean", "uuid", "interval")
-    if dialect is DUCKDB or kind.is_type(*plain):
-        return (kind if dialect is DUCKDB else exp.DataType(this=kind.this)).sql("duckdb")
-    return _OPAQUE
+    if dialect is DUCKDB:
+        return kind.sql("duckdb")
+    is_shared = kind.is_type(
+        *exp.DataType.NUMERIC_TYPES, *exp.DataType.TEMPORAL_TYPES, "boolean", "uuid", "interval"
+    )
+    return exp.DataType(this=kind.this).sql("duckdb") if is_shared else _OPAQUE
