@@ -5,12 +5,13 @@ from math import sqrt
 
 from sqlglot import exp
 
-from sqlve.aggregates.asking import Asker
+from sqlve.aggregates.asking import STEP, Asker
 from sqlve.aggregates.estimates import Size, Spread
 from sqlve.compiler.aggregates import samples
 from sqlve.compiler.aggregates.factors import Factor, Model
 from sqlve.compiler.aggregates.joins import reading
 from sqlve.compiler.aggregates.samples import Sample
+from sqlve.compiler.aggregates.statement import Unsuited
 from sqlve.engines.plans import Estimate
 from sqlve.planning.steps import Scope
 
@@ -46,7 +47,9 @@ class Profiler:
         self._model, self._scopes, self._asker = model, scopes, asker
         self._measured: set[tuple[Factor, Scope]] = set()
         self._found: dict[str, Sequence[float]] = {}
-        self._whole = asker.engine.estimate(asker.statement.as_written(), "planning the query")
+        self._whole = asker.engine.estimate(asker.statement.as_written(), STEP)
+        if self._whole and self._whole.has_stream:
+            raise Unsuited("it reads a stream, which a sample would use up")
         self._estimates = {factor: self._estimate(factor) for factor in model.factors.values()}
         self.sizes = {
             factor: Size(self._rows(factor), dict.fromkeys(self._own(factor), Spread(1, 1, 1)))

@@ -26,6 +26,8 @@ class Estimate:
     peak: float
     is_scan: bool
     """Whether it only scans, filters and projects."""
+    has_stream: bool
+    """Whether it reads Arrow data of unknown length, which may be gone after one reading."""
 
 
 def from_duckdb(root: Node) -> Estimate:
@@ -49,4 +51,5 @@ def _estimate(root: Node, name: str, inputs: str, rows: Callable[[Node], float])
     nodes = list(walk(root))
     scanned = sum(rows(node) for node in nodes if not node.get(inputs))
     is_scan = all(node[name] in _STREAMING for node in nodes if node.get(inputs))
-    return Estimate(rows(root), scanned, max(map(rows, nodes)), is_scan)
+    has_stream = any("ARROW_SCAN" in node[name] and rows(node) <= 1 for node in nodes)
+    return Estimate(rows(root), scanned, max(map(rows, nodes)), is_scan, has_stream)
