@@ -47,6 +47,7 @@ def own_cells(model: Model, factor: Factor) -> tuple[dict[int, Expr], list[Expr]
             )
             if tables_of(own) == {factor.table.alias} and isinstance(other, exp.Column) and not other.table:
                 cells[model.names.index(other.name)] = own
+    filters = [found for found in filters if not found.find(exp.Query)]  # a subquery would run in full
     joining = [cell for variable, cell in cells.items() if variable in model.keys | factor.links]
     return cells, [*filters, *(fill("NOT :key IS NULL", key=cell.copy()) for cell in joining)]
 
