@@ -91,6 +91,13 @@ def _is_nest(item: Expr) -> bool:
     )
 
 
+def _spell(column: exp.Column, name: exp.Identifier) -> None:
+    """A column is written as the user first wrote it, which suits the letter case of any engine."""
+    if not column.meta.get("is_spelled"):
+        column.set("this", name.copy())
+        column.meta["is_spelled"] = True
+
+
 def _is_comma(join: exp.Join) -> bool:
     return not any(value for key, value in join.args.items() if key != "this")
 
@@ -188,8 +195,12 @@ class Join:
             if any(map(_is_comma, self.select.args.get("joins") or ())):  # it binds less tightly
                 raise Unsuited("it has both a comma and a NATURAL JOIN")
             return [name for name in table.columns if name in self._visible]
-        using = how.args.get("using") if how else None
-        return [self._folded(name.find(exp.Identifier)) for name in using or ()]
+        names = [found.find(exp.Identifier) for found in (how and how.args.get("using")) or ()]
+        for name in names:
+            for holder in self.tables:
+                if found := holder.columns.get(self._folded(name)):
+                    _spell(found, name)
+        return list(map(self._folded, names))
 
     def _matched(self, name: str, own: exp.Column) -> Expr:
         """The equality of USING. Its bare name stands for the left column, if the two are alike."""
@@ -223,9 +234,7 @@ class Join:
             return meaning
         if len(found) != 1:
             raise Unsuited(f"{column.sql(self.statement.dialect.name)} is not the name of one column")
-        if not found[0].meta.get("is_spelled"):  # as the user first wrote it, which suits any engine's case
-            found[0].set("this", column.this.copy())
-            found[0].meta["is_spelled"] = True
+        _spell(found[0], column.this)
         return found[0].copy()
 
     def _read_by(self, subquery: Expr) -> list[str]:

@@ -10,6 +10,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from sqlve.compiler.sql.dialects import Dialect
+from sqlve.compiler.sql.join_lines import compacted
 from sqlve.compiler.sql.syntax import Expr, aliased, columns, identifier, select
 from sqlve.errors import InputError
 
@@ -56,6 +57,8 @@ class Statement:
     def spelled(self, part: Expr, target: Dialect, pretty: bool = False, for_types: bool = False) -> str:
         """A part of the statement, as the target's text. `for_types` is for text that will not be run."""
         holder = exp.Paren(this=part.copy())
+        quoted = (node.name for node in part.find_all(exp.Literal, exp.Identifier, exp.Var, exp.RawString))
+        pretty = pretty and not any("\n" in text for text in quoted)  # indenting would change it
         try:
             for node in reversed(list(holder.walk())):
                 if isinstance(node, exp.DataType) and node.is_type("int128") and target.name != "duckdb":
@@ -63,8 +66,10 @@ class Statement:
                 elif target.name != self.dialect.name:
                     self._translate(node, target, for_types)
             level = sqlglot.ErrorLevel.IGNORE if for_types else sqlglot.ErrorLevel.IMMEDIATE
-            options = {"pretty": pretty, "comments": False, "unsupported_level": level}
-            return str(holder.this.sql(target.name, copy=False, **options))
+            text = holder.this.sql(
+                target.name, copy=False, pretty=pretty, comments=False, unsupported_level=level
+            )
+            return compacted(text) if pretty else str(text)
         except (SqlglotError, ValueError) as error:
             raise InputError(f"this cannot be written for {target.title}: {error}") from None
 
