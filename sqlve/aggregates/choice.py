@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from math import prod
 
 from sqlglot import exp
 
@@ -97,15 +96,19 @@ def _weighed(split: Splitter, asker: Asker) -> tuple[float, Tree]:
     if asker.engine.warehouse is not None:
         return 0, best_tree(model, split.kept, profiles.assumed(model, scopes))
     profiler = profiles.Profiler(model, scopes, asker)
+    parts = profiler.joined_by_engine() if gain else [list(model.factors.values())]
+    if not parts:
+        raise Unsuited("the engine itself groups the tables before it joins them")
     for factors, measured in profiler.rounds():
         profiler.measure(factors, measured)
-        joined, seconds = as_written(model, profiler.sizes)
+        priced = [as_written(model, {f: profiler.sizes[f] for f in part}) for part in parts]
+        joined, seconds = max(priced)
         if gain and joined <= MULTIPLYING * _total(profiler.sizes):
             raise Unsuited("its joins do not multiply rows, so there is nothing to gain")
     tree = best_tree(model, split.kept, profiler.sizes)
     if seconds < gain * tree.seconds:
         raise Unsuited("elimination would handle nearly as many rows as the join itself")
-    return min(joined, prod(size.rows for size in profiler.sizes.values())), tree
+    return as_written(model, profiler.sizes)[0], tree
 
 
 def _total(sizes: Mapping[Factor, Size]) -> float:

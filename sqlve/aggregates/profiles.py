@@ -66,6 +66,16 @@ class Profiler:
     def _own(self, factor: Factor) -> list[Scope]:
         return [scope for scope in self._scopes if scope <= factor.scope]
 
+    def joined_by_engine(self) -> list[list[Factor]]:
+        """The tables whose rows meet ungrouped in the engine's own plan. One that is read twice counts twice."""
+        scans = {factor: found for factor, found in self._estimates.items() if found and found.is_scan}
+        if not (self._whole and self._whole.sides) or len(scans) < len(self._estimates):
+            return [list(self._estimates)]
+        sides = [side for side in self._whole.sides if len(side) > 1]
+        return [
+            [factor for factor, found in scans.items() if found.tables.intersection(side)] for side in sides
+        ]
+
     def rounds(self) -> Iterable[tuple[list[Factor], list[Scope]]]:
         """What to measure while the join may still multiply rows. Mostly, the largest table has no say."""
         factors = sorted(self._model.factors.values(), key=self._rows)

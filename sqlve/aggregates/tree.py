@@ -28,9 +28,9 @@ class Tree:
 
 def as_written(model: Model, sizes: Mapping[Factor, Size]) -> tuple[float, float]:
     """The most rows that one of the engine's joins would give, and the seconds for all of them."""
-    inner = [size for factor, size in sizes.items() if factor.parent is None]
-    outer = [size for factor, size in sizes.items() if factor.parent is not None]
-    rows = join_rows(inner, outer, [model.scope_of([found]) for found in model.conditions])
+    inner = [size for factor, size in sizes.items() if factor.parent not in sizes]
+    outer = [size for factor, size in sizes.items() if factor.parent in sizes]
+    rows = join_rows(inner, outer, [model.scope_of([found]) for found in model.conditions]) or [0]
     built = sorted(size.rows for size in sizes.values())[:-1]
     last = costs.GROUPED_ROW if model.join.keys else costs.JOINED_ROW
     return max(rows), sum(built) * costs.BUILT_ROW + sum(rows) * 2 * costs.JOINED_ROW + rows[-1] * last

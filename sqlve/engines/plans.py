@@ -1,7 +1,7 @@
 """What an engine expects of a query, from its own EXPLAIN in JSON."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 Node = dict[str, Any]
@@ -28,6 +28,9 @@ class Estimate:
     """Whether it only scans, filters and projects."""
     has_stream: bool
     """Whether it reads Arrow data of unknown length, which may be gone after one reading."""
+    tables: frozenset[str] = frozenset()
+    sides: tuple[list[str], ...] = ()
+    """If DuckDB groups both sides of the last join before it joins them, the tables on each."""
 
 
 def from_duckdb(root: Node) -> Estimate:
@@ -35,7 +38,22 @@ def from_duckdb(root: Node) -> Estimate:
         own = node.get("extra_info", {}).get("Estimated Cardinality")
         return float(own or 0) or max(map(rows, node["children"]), default=0.0)
 
-    return _estimate(root, "name", "children", rows)
+    def tables(node: Node) -> list[str]:
+        below = [name for child in node["children"] for name in tables(child)]
+        return below or [node.get("extra_info", {}).get("Table", "")]
+
+    def past_projections(node: Node) -> Node:
+        return past_projections(node["children"][0]) if node["name"] == "PROJECTION" else node
+
+    last = root
+    while len(last["children"]) == 1:
+        last = last["children"][0]
+    sides = [past_projections(side) for side in last["children"]]
+    is_grouped = last["name"] == "HASH_JOIN" and all("GROUP_BY" in side["name"] for side in sides)
+    found = _estimate(root, "name", "children", rows)
+    return replace(
+        found, tables=frozenset(tables(root)), sides=tuple(map(tables, sides)) if is_grouped else ()
+    )
 
 
 def from_postgres(root: Node) -> Estimate:

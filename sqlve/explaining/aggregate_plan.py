@@ -52,7 +52,7 @@ class AggregatePlan:
         elif choice.joined is None:
             self.reason = "its joins may multiply rows, and there are none here to measure"
         else:
-            self.reason = f"as written, it would join about {amount(choice.joined)} rows"
+            self.reason = f"its join has about {amount(float(f'{choice.joined:.2g}'))} rows"
 
     def to_select(self, dialect: str | None = None) -> str:
         """The same question as one SELECT, by default in the dialect that it was asked in."""

@@ -47,3 +47,8 @@ def test_a_join_that_would_not_gain_runs_as_written(bench, sql):
 def test_a_common_key_that_a_filter_removes_is_no_gain(bench):
     sql = "SELECT COUNT(*) FROM facts u, facts a, facts b WHERE a.k = u.id AND b.k = u.id AND u.id > 1"
     assert not plan(bench, "CASE WHEN i % 10 = 0 THEN 1 ELSE i END", sql).eliminated
+
+
+def test_a_join_that_duckdb_groups_early_is_left_to_it(bench):
+    sql = "SELECT k, MAX(b.id) FROM facts a JOIN facts b USING (k) GROUP BY 1"
+    assert "itself groups" in plan(bench, "i % 100", sql).reason

@@ -26,6 +26,7 @@ PAIRS = "orders o JOIN visits v ON v.customer = o.customer"
         "SELECT COUNT(*) FROM orders o, visits v WHERE o.id = v.id AND page = 1 OR o.id = v.id AND amount > 2",
         f"SELECT MIN(amount * (page - 2)), MAX(amount * (page - 2)), MAX(amount - page) FROM {PAIRS}",
         f"SELECT COUNT(*), SUM(amount), AVG(page), MAX(page) FROM {PAIRS} WHERE amount > 99",
+        f"SELECT 'a\n  b' || page, COUNT(*) FROM {PAIRS} WHERE page || '\n' <> amount || '\n' GROUP BY 1",
         f"WITH sqlve_o AS (FROM orders) SELECT COUNT(*) FROM sqlve_o, {PAIRS} WHERE sqlve_o.id = v.id -- end",
     ],
 )
@@ -135,7 +136,7 @@ def test_a_stream_is_read_once(shop, db):
 
 def test_columns_have_the_engines_names_and_types(shop, db):
     sql = f"SELECT v.Page, COUNT(*), SUM(amount), SUM(page), AVG(amount), MAX(page + o.id) FROM {PAIRS} GROUP BY 1"
-    assert sqlve.explain(sql, "aggregate", engine=db).eliminated
+    assert sqlve.explain(sql, "aggregate", engine=selects.forced(db)).eliminated
     assert sqlve.aggregate(sql, db).to_arrow().schema == shop.sql(sql).to_arrow_table().schema
     twice = sqlve.aggregate(f"SELECT MIN(amount) AS a, MAX(amount) AS a FROM {PAIRS}", db)
     assert twice.to_rows() == [{"a": Decimal(-2), "a_2": Decimal(4)}]
