@@ -20,8 +20,10 @@ from sqlve.compiler.aggregates.statement import Statement, Unsuited
 from sqlve.compiler.sql.dialects import Dialect
 from sqlve.engines import Engine
 from sqlve.errors import EngineError, InputError, TooLarge
+from sqlve.planning import costs
 
 MULTIPLYING = 2  # times the rows of all the tables
+WORTH_A_LOOK = 3e7  # joined rows
 FEW_ROWS = 1e13  # counts of no more are far from overflowing 64 bits, even if the estimate is well off
 
 
@@ -99,16 +101,27 @@ def _weighed(split: Splitter, asker: Asker) -> tuple[float, Tree]:
     parts = profiler.joined_by_engine() if gain else [list(model.factors.values())]
     if not parts:
         raise Unsuited("the engine itself groups the tables before it joins them")
-    for factors, measured in profiler.rounds():
-        profiler.measure(factors, measured)
-        priced = [as_written(model, {f: profiler.sizes[f] for f in part}) for part in parts]
-        joined, seconds = max(priced)
-        if gain and joined <= MULTIPLYING * _total(profiler.sizes):
-            raise Unsuited("its joins do not multiply rows, so there is nothing to gain")
-    tree = best_tree(model, split.kept, profiler.sizes)
-    if seconds < gain * tree.seconds:
-        raise Unsuited("elimination would handle nearly as many rows as the join itself")
-    return as_written(model, profiler.sizes)[0], tree
+
+    def gaining(unsampled: float) -> tuple[float, Tree]:
+        for factors, measured in profiler.rounds():
+            profiler.measure(factors, measured)
+            sizes = profiler.sizes
+            joined, seconds = max(as_written(model, {f: sizes[f] for f in part}) for part in parts)
+            if gain and joined <= MULTIPLYING * max(unsampled, _total(sizes)):
+                raise Unsuited("its joins do not multiply rows, so there is nothing to gain")
+        tree = best_tree(model, split.kept, sizes)
+        if seconds < gain * (tree.seconds + unsampled * costs.GROUPED_ROW):
+            raise Unsuited("elimination would handle nearly as many rows as the join itself")
+        return as_written(model, sizes)[0], tree
+
+    try:
+        return gaining(0)
+    except Unsuited:
+        # A filter may keep just the commonest keys, which only a second look can tell.
+        worst, likely = (as_written(model, sizes)[0] for sizes in (profiler.found, profiler.sizes))
+        if worst < max(WORTH_A_LOOK, 10 * likely) or not profiler.narrow():
+            raise
+    return gaining(_total(profiler.found))
 
 
 def _total(sizes: Mapping[Factor, Size]) -> float:

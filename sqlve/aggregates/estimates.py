@@ -39,6 +39,15 @@ class Size:
             )
         return Size(min(rows, 1e150), spreads)
 
+    def out_of(self, rows: float) -> "Size":
+        """As a random part of a table with more rows, which has lost some of its values."""
+
+        def thinned(spread: Spread) -> Spread:
+            left = 1 - (1 - min(1.0, self.rows / rows)) ** max(1.0, self.rows / spread.even)
+            return Spread(spread.distinct, spread.even / left, spread.top * left)
+
+        return Size(self.rows, {scope: thinned(spread) for scope, spread in self.spreads.items()})
+
     def filtered(self, conditions: int) -> "Size":
         return Size(self.rows * CONDITION_SHARE**conditions, self.spreads)
 

@@ -16,7 +16,7 @@ from sqlve.engines.plans import Estimate
 from sqlve.planning.steps import Scope
 
 # The rows that take a few milliseconds: to group, and to scan.
-_AFFORDABLE = {"duckdb": (25_000, 1_000_000), "postgres": (6_000, 60_000)}
+_AFFORDABLE = {"duckdb": (25_000, 1_000_000), "postgres": (3_000, 60_000)}
 _UNKNOWN_ROWS = 1e6
 
 
@@ -41,7 +41,7 @@ def assumed(model: Model, scopes: Sequence[Scope]) -> dict[Factor, Size]:
 
 
 class Profiler:
-    """`sizes` has what is known so far. Until a table is measured, all its rows count as having one key."""
+    """`found` has what is known so far. Until a table is measured, all its rows count as having one key."""
 
     def __init__(self, model: Model, scopes: Sequence[Scope], asker: Asker) -> None:
         self._model, self._scopes, self._asker = model, scopes, asker
@@ -51,7 +51,8 @@ class Profiler:
         if self._whole and self._whole.has_stream:
             raise Unsuited("it reads a stream, which a sample would use up")
         self._estimates = {factor: self._estimate(factor) for factor in model.factors.values()}
-        self.sizes = {
+        self._narrowing: list[Factor] = []
+        self.found = {
             factor: Size(self._rows(factor), dict.fromkeys(self._own(factor), Spread(1, 1, 1)))
             for factor in model.factors.values()
         }
@@ -65,6 +66,22 @@ class Profiler:
 
     def _own(self, factor: Factor) -> list[Scope]:
         return [scope for scope in self._scopes if scope <= factor.scope]
+
+    @property
+    def sizes(self) -> dict[Factor, Size]:
+        """What was found, allowing that a key which a filter removes has its rows in the other tables."""
+        return {
+            factor: size.out_of(self._rows(factor)) if factor.filters and not self._narrowing else size
+            for factor, size in self.found.items()
+        }
+
+    def narrow(self) -> bool:
+        """From now on, sample only the keys that the filters of small tables keep, if there are any."""
+        if self._whole is not None:
+            most = _AFFORDABLE[self._model.dialect.name][1]
+            self._narrowing = [f for f, e in self._estimates.items() if f.filters and e and e.scanned <= most]
+            self._measured.clear()
+        return bool(self._narrowing)
 
     def joined_by_engine(self) -> list[list[Factor]]:
         """The tables whose rows meet ungrouped in the engine's own plan. One that is read twice counts twice."""
@@ -94,10 +111,11 @@ class Profiler:
             self._measured.update((factor, scope) for scope in new)
             sample = self._sample(factor) if new else None
             cells, filters = samples.own_cells(self._model, factor)
+            filters += samples.kept_by(self._model, factor, cells, self._narrowing)
             for scope in new:
                 keys = [cells[variable] for variable in sorted(scope) if variable in cells]
                 if sample is None:
-                    rows = self.sizes[factor].rows
+                    rows = self.found[factor].rows
                     self._note(factor, scope, rows, Spread(rows, rows, 1 / rows))
                 else:
                     query = samples.repeats(self._model, factor.table, keys, filters, sample)
@@ -109,7 +127,7 @@ class Profiler:
             self._note(factor, scope, *self._spread(factor, sample, self._found[query]))
 
     def _note(self, factor: Factor, scope: Scope, rows: float, spread: Spread) -> None:
-        self.sizes[factor] = Size(rows, {**self.sizes[factor].spreads, **({scope: spread} if scope else {})})
+        self.found[factor] = Size(rows, {**self.found[factor].spreads, **({scope: spread} if scope else {})})
 
     def _sample(self, factor: Factor) -> Sample | None:
         """None for a view or subquery that is too costly to run once more. Its keys are taken as unique."""
@@ -137,7 +155,4 @@ class Profiler:
         )  # Haas and Stokes
         pairs = rows + (near - sampled) / (share * sample.rows) + (squares - near) / share**2
         commonest = top if share == 1 else max(sure / share, pairs / rows)
-        # A key that a filter removes still has its rows in the other tables.
-        kept = min(1.0, rows / self._rows(factor)) if factor.filters else 1.0
-        left = 1 - (1 - kept) ** (pairs / rows)
-        return rows, Spread(distinct, max(1.0, rows * rows / pairs) / left, min(1.0, commonest / rows) * left)
+        return rows, Spread(distinct, max(1.0, rows * rows / pairs), min(1.0, commonest / rows))

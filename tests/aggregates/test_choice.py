@@ -44,9 +44,13 @@ def test_a_join_that_would_not_gain_runs_as_written(bench, sql):
     assert not plan(bench, "i % 100", sql).eliminated
 
 
-def test_a_common_key_that_a_filter_removes_is_no_gain(bench):
-    sql = "SELECT COUNT(*) FROM facts u, facts a, facts b WHERE a.k = u.id AND b.k = u.id AND u.id > 1"
-    assert not plan(bench, "CASE WHEN i % 10 = 0 THEN 1 ELSE i END", sql).eliminated
+@pytest.mark.engines("postgres")
+@pytest.mark.parametrize(("kept", "gains"), [(1, True), (2, False)])
+def test_a_filter_may_keep_just_the_common_key(bench, kept, gains):
+    bench.execute("DROP TABLE IF EXISTS users")
+    bench.execute("CREATE TABLE users AS SELECT i AS k, i AS rank FROM GENERATE_SERIES(1, 20000) AS t(i)")
+    sql = f"SELECT COUNT(*) FROM users JOIN facts a USING (k) JOIN facts b USING (k) WHERE rank = {kept}"
+    assert plan(bench, "CASE WHEN i % 10 = 0 THEN 1 ELSE i END", sql).eliminated is gains
 
 
 def test_a_join_that_duckdb_groups_early_is_left_to_it(bench):

@@ -52,6 +52,17 @@ def own_cells(model: Model, factor: Factor) -> tuple[dict[int, Expr], list[Expr]
     return cells, [*filters, *(fill("NOT :key IS NULL", key=cell.copy()) for cell in joining)]
 
 
+def kept_by(model: Model, factor: Factor, cells: dict[int, Expr], others: Sequence[Factor]) -> list[Expr]:
+    """Conditions that a factor's keys are among those that the filters of other tables keep."""
+    found: list[Expr] = []
+    for other in (other for other in others if other is not factor and other.parent is None):
+        theirs, filters = own_cells(model, other)
+        for variable in sorted(cells.keys() & theirs.keys()):
+            keys = reading([theirs[variable]], [other.table]).where(*filters)
+            found.append(exp.In(this=exp.paren(cells[variable]), query=keys.subquery()))
+    return found
+
+
 def repeats(model: Model, table: Table, keys: Sequence[Expr], filters: Sequence[Expr], sample: Sample) -> str:
     """The end of a query that groups a sample by some keys. The same table gives the same text."""
     dialect, item = model.dialect, table.item.copy()
