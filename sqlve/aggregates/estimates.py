@@ -59,7 +59,7 @@ class Size:
 
         def flattened(spread: Spread) -> Spread:
             distinct = min(spread.distinct, rows)
-            top = min(spread.top * merged, cells / spread.distinct / rows, 1.0)
+            top = max(1 / distinct, min(spread.top * merged, cells / spread.distinct / rows, 1.0))
             return Spread(distinct, max(spread.even, 1 / top, min(distinct, spread.even * merged)), top)
 
         return Size(rows, {found: flattened(spread) for found, spread in kept.items()})

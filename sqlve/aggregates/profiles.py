@@ -16,7 +16,7 @@ from sqlve.engines.plans import Estimate
 from sqlve.planning.steps import Scope
 
 # The rows that take a few milliseconds: to group, and to scan.
-_AFFORDABLE = {"duckdb": (25_000, 1_000_000), "postgres": (3_000, 60_000)}
+_AFFORDABLE = {"duckdb": (25_000, 1_000_000), "postgres": (3_000, 50_000)}
 _UNKNOWN_ROWS = 1e6
 
 
@@ -84,14 +84,13 @@ class Profiler:
         return bool(self._narrowing)
 
     def joined_by_engine(self) -> list[list[Factor]]:
-        """The tables whose rows meet ungrouped in the engine's own plan. One that is read twice counts twice."""
+        """The tables whose rows meet ungrouped in the engine's own plan. Self-joins count in full."""
         scans = {factor: found for factor, found in self._estimates.items() if found and found.is_scan}
         if not (self._whole and self._whole.sides) or len(scans) < len(self._estimates):
             return [list(self._estimates)]
         sides = [side for side in self._whole.sides if len(side) > 1]
-        return [
-            [factor for factor, found in scans.items() if found.tables.intersection(side)] for side in sides
-        ]
+        parts = [[f for f, found in scans.items() if found.tables.intersection(side)] for side in sides]
+        return [part or list(scans) for part in parts]
 
     def rounds(self) -> Iterable[tuple[list[Factor], list[Scope]]]:
         """What to measure while the join may still multiply rows. Mostly, the largest table has no say."""
@@ -138,7 +137,7 @@ class Profiler:
         share = min(1.0, grouped / max(1, estimate.rows))
         positions = reading([samples.position(factor.table, dialect)], [factor.table])
         if estimate.is_scan and share < 1 and self._asker.is_valid(positions):
-            blocks = min(1.0, scanned / estimate.rows) if dialect.name == "duckdb" else share
+            blocks = min(1.0, scanned / estimate.rows)
             return Sample(blocks, share / blocks, is_stored=True)
         is_cheap = estimate.scanned <= scanned or (
             estimate.is_scan and estimate.scanned <= 5 * self._whole.scanned
@@ -155,4 +154,4 @@ class Profiler:
         )  # Haas and Stokes
         pairs = rows + (near - sampled) / (share * sample.rows) + (squares - near) / share**2
         commonest = top if share == 1 else max(sure / share, pairs / rows)
-        return rows, Spread(distinct, max(1.0, rows * rows / pairs), min(1.0, commonest / rows))
+        return rows, Spread(distinct, max(1.0, rows * rows / pairs), min(1.0, max(1.0, commonest) / rows))

@@ -8,8 +8,8 @@ def shop(connection):
     connection.execute("""
         CREATE TABLE customers AS SELECT range AS id, 'r' || range % 3 AS region FROM range(20);
         CREATE TABLE orders AS
-            SELECT range AS id, range % 20 AS customer, CAST(range % 7 - 2 AS DECIMAL(9, 2)) AS amount FROM range(2000);
-        CREATE TABLE visits AS SELECT range AS id, range % 20 AS customer, range % 5 AS page FROM range(2000)""")
+            SELECT id, id % 20 AS customer, CAST(id % 7 - 2 AS DECIMAL(9,2)) AS amount FROM range(2000) t(id);
+        CREATE TABLE visits AS SELECT id, id % 20 AS customer, id % 5 AS page FROM range(2000) t(id)""")
     return connection
 
 

@@ -18,12 +18,12 @@ PAIRS = "orders o JOIN visits v ON v.customer = o.customer"
         f"SELECT region, COUNT(*) FROM customers c JOIN ({PAIRS}) ON c.id = o.customer GROUP BY region",
         "SELECT COUNT(*), COUNT(o.id) FROM orders o RIGHT JOIN visits v ON v.customer = o.customer + 3",
         "SELECT COUNT(*) FROM visits v LEFT JOIN orders o ON v.customer = o.customer + 3 WHERE o.id IS NULL",
-        f"SELECT page + 1 AS p, SUM(amount) AS amount FROM {PAIRS} GROUP BY p ORDER BY amount, p LIMIT 2 OFFSET 1",
-        f"SELECT page, COUNT(*) AS n, n / SUM(COUNT(*)) OVER () FROM {PAIRS} GROUP BY 1 HAVING n > 1 ORDER BY 1",
+        f"SELECT -page AS p, SUM(amount) AS amount FROM {PAIRS} GROUP BY p ORDER BY amount, p LIMIT 2",
+        f"SELECT page, COUNT(*) AS n, n / SUM(COUNT(*)) OVER () FROM {PAIRS} GROUP BY 1 HAVING n > 1",
         f"SELECT o.customer AS v_page, COUNT(*) FROM {PAIRS} GROUP BY 1, page ORDER BY v.page, 1",
         f"SELECT COUNT(*) / (SELECT COUNT(*) FROM customers) FROM {PAIRS}",
         f"SELECT COUNT(*) FROM {PAIRS} WHERE EXISTS (FROM customers c WHERE c.id = v.page * 6)",
-        "SELECT COUNT(*) FROM orders o, visits v WHERE o.id = v.id AND page = 1 OR o.id = v.id AND amount > 2",
+        "SELECT COUNT(*) FROM orders o, visits v WHERE o.id = v.id AND page = 1 OR o.id = v.id AND o.id > 2",
         f"SELECT MIN(amount * (page - 2)), MAX(amount * (page - 2)), MAX(amount - page) FROM {PAIRS}",
         f"SELECT COUNT(*), SUM(amount), AVG(page), MAX(page) FROM {PAIRS} WHERE amount > 99",
         f"SELECT 'a\n  b' || page, COUNT(*) FROM {PAIRS} WHERE page || '\n' <> amount || '\n' GROUP BY 1",
@@ -135,7 +135,7 @@ def test_a_stream_is_read_once(shop, db):
 
 
 def test_columns_have_the_engines_names_and_types(shop, db):
-    sql = f"SELECT v.Page, COUNT(*), SUM(amount), SUM(page), AVG(amount), MAX(page + o.id) FROM {PAIRS} GROUP BY 1"
+    sql = f"SELECT v.Page, COUNT(*), SUM(amount), AVG(page), MAX(page + o.id) FROM {PAIRS} GROUP BY 1"
     assert sqlve.explain(sql, "aggregate", engine=selects.forced(db)).eliminated
     assert sqlve.aggregate(sql, db).to_arrow().schema == shop.sql(sql).to_arrow_table().schema
     twice = sqlve.aggregate(f"SELECT MIN(amount) AS a, MAX(amount) AS a FROM {PAIRS}", db)

@@ -11,10 +11,10 @@ from sqlve.compiler.aggregates.joins import Table, reading
 from sqlve.compiler.sql.dialects import Dialect
 from sqlve.compiler.sql.syntax import Expr, all_of, fill, literal, union_all
 
-# A stored table's hidden column, and from it the block that a row is in.
+# A stored table's hidden column, and from it a row's block and a number below 2^31 that looks random.
 _POSITIONS = {
-    "duckdb": ("rowid", "{0} // 2048"),
-    "postgres": ("ctid", "(CAST(CAST({0} AS TEXT) AS POINT))[0]"),
+    "duckdb": ("rowid", "{0} // 2048", "(HASH({0}) >> 33)"),
+    "postgres": ("ctid", "(CAST(CAST({0} AS TEXT) AS POINT))[0]", "(HASHTID({0}) & 2147483647)"),
 }
 _REPEATS = """SELECT {index} AS i, COUNT(*) AS d, SUM(c) AS n, SUM(u) AS units,
     SUM(CASE WHEN u = 1 THEN 1 ELSE 0 END) AS lone, SUM(c * c) AS squares, SUM(c * c / u) AS near,
@@ -69,12 +69,13 @@ def repeats(model: Model, table: Table, keys: Sequence[Expr], filters: Sequence[
     where, units = [found.copy() for found in filters], "COUNT(*)"
     if sample.is_stored:
         place = position(table, dialect).sql(dialect.name)
+        _, block, lot = (text.format(place) for text in _POSITIONS[dialect.name])
         if sample.blocks < 1:
-            units = f"COUNT(DISTINCT {_POSITIONS[dialect.name][1].format(place)})"
+            units = f"COUNT(DISTINCT {block})"
             share = literal(round(100 * sample.blocks, 6))
             item.set("sample", exp.TableSample(method=exp.var("SYSTEM"), percent=share, seed=literal(1)))
         if sample.rows < 1:
-            where.insert(0, exp.Var(this=f"HASH({place}) < {int(sample.rows * 2**64)}"))
+            where.insert(0, exp.Var(this=f"{lot} < {int(sample.rows * 2**31)}"))
     elif sample.rows < 1:
         where.insert(0, exp.Var(this=f"RANDOM() < {sample.rows:f}"))
     rows = exp.Select(from_=exp.From(this=item), where=exp.Where(this=all_of(where)) if where else None)
