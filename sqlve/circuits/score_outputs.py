@@ -81,14 +81,19 @@ class Outputs:
                 wanted[f"best{variable}"] = f"best_{name}"
         wanted |= {completion_column(v): f"filled_{self.variables[v]}" for v in self.completed}
         wanted |= {"log_p": total, "status": "status"}
-        found: dict[str, tuple[str, Name]] = {}
-        taken, asked = set[str](), set[str]()
-        claimed = {name.casefold() for name in wanted.values()}
-        for own in sorted(wanted, key=self.kept.__contains__):  # a kept column gives way
-            name = wanted[own]
-            clashes = name.casefold() in taken or not name or "\0" in name
-            chosen = distinct_names([name], taken | claimed)[name] if clashes else Name(name)
-            found[own] = str(chosen) if name in asked else name, chosen
-            taken.add(chosen.casefold())
-            asked.add(found[own][0])
-        return {own: found[own] for own in wanted}
+        return shown_names(wanted, self.kept)
+
+
+def shown_names(wanted: Mapping[str, str], kept: Mapping[str, str]) -> dict[str, tuple[str, Name]]:
+    """For each column, the name that it should have and one that no other has."""
+    found: dict[str, tuple[str, Name]] = {}
+    taken, asked = set[str](), set[str]()
+    claimed = {name.casefold() for name in wanted.values()}
+    for own in sorted(wanted, key=kept.__contains__):  # a kept column gives way
+        name = wanted[own]
+        clashes = name.casefold() in taken or not name or "\0" in name
+        chosen = distinct_names([name], taken | claimed)[name] if clashes else Name(name)
+        found[own] = str(chosen) if name in asked else name, chosen
+        taken.add(chosen.casefold())
+        asked.add(found[own][0])
+    return {own: found[own] for own in wanted}
