@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlve
+from sqlve.aggregates.verb import aggregate
 from sqlve.cli import output, parse_values, questions, statements
 from sqlve.cli.output import Answer
 from sqlve.cli.progress import reporting
@@ -16,6 +17,7 @@ from sqlve.engines import Engine
 from sqlve.engines.connecting import is_file
 from sqlve.engines.duck.driver import FileToRead
 from sqlve.errors import InputError
+from sqlve.explaining.aggregate_plan import AggregatePlan
 from sqlve.formats.files import format_suffix, naming
 from sqlve.model import Model
 from sqlve.storage.descriptions import read_structure
@@ -74,7 +76,7 @@ def _ask(arguments: Namespace, engine: Engine) -> Answer:
     return Answer(name, value, model, value.summary() if isinstance(value, sqlve.Scores) else "")
 
 
-def _plan(arguments: Namespace, engine: Engine, analyze: bool = False) -> "sqlve.Plan | sqlve.AggregatePlan":
+def _plan(arguments: Namespace, engine: Engine, analyze: bool = False) -> "sqlve.Plan | AggregatePlan":
     if statements.is_statement(arguments):
         return statements.plan(arguments, engine, analyze)
     model, options = _posed(arguments, engine)
@@ -101,7 +103,7 @@ def _sql(arguments: Namespace, engine: Engine) -> Answer:
 
 
 def _aggregate(arguments: Namespace, engine: Engine) -> Answer:
-    return Answer("answer", sqlve.aggregate(statements.text(arguments), engine))
+    return Answer("answer", aggregate(statements.text(arguments), engine))
 
 
 def _calibrate(arguments: Namespace, engine: Engine) -> Answer:

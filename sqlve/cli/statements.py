@@ -7,6 +7,7 @@ import sqlve
 from sqlve.cli import output
 from sqlve.engines import Engine
 from sqlve.errors import InputError
+from sqlve.explaining.aggregate_plan import AggregatePlan
 from sqlve.formats.files import format_suffix, naming, read_text
 
 
@@ -26,7 +27,7 @@ def text(arguments: Namespace) -> str:
         return read_text(path)
 
 
-def plan(arguments: Namespace, engine: Engine, analyze: bool) -> "sqlve.AggregatePlan":
+def plan(arguments: Namespace, engine: Engine, analyze: bool) -> AggregatePlan:
     posed = arguments.evidence or arguments.do or arguments.likelihood or arguments.evidence_file
     if posed or arguments.verb or arguments.order != "auto" or arguments.words not in ([], ["aggregate"]):
         raise InputError("a .sql file is the whole question, so it takes no command, evidence or order")
