@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from random import Random
+from typing import NamedTuple
 
 from sqlve.errors import InputError, listing
 from sqlve.planning import costs
@@ -13,13 +14,15 @@ from sqlve.planning.orders import heuristics
 from sqlve.planning.orders.anneal import SECONDS_PER_MOVE, Annealer
 from sqlve.planning.orders.balance import balance
 from sqlve.planning.orders.heuristics import Restarts
+from sqlve.planning.orders.sweeps import sweep_order
 from sqlve.planning.steps import Op, Relation, Scope, postorder, steps_of
 from sqlve.planning.trees import contraction_tree, order_of
 
 # Budgets count operations at these nominal prices, never the clock, so that plans repeat.
 SECONDS_PER_LEAF = 40e-6
 LONGEST_SEARCH = 20.0
-HOPELESS = 1e6  # seconds
+DOUBTFUL, HOPELESS = 1e4, 1e6  # seconds
+PATIENCES = 1000.0, 2.0  # of the sweeps that are tried
 
 
 @dataclass
@@ -91,51 +94,91 @@ class Elimination:
 
     def search(self, passes: float) -> tuple[list[int], Relation]:
         """Try heuristics, then anneal the best tree, for as long as that could pay for itself."""
-        network, phases = self.network, self.phases
-        first = self.inner or self.ops
-        ears, rest = heuristics.remove_ears([leaf.scope for leaf in self.leaves], first.__contains__)
-        graph = heuristics.primal_graph(rest) if len(ears) < len(self.ops) else {}
-        random = Random(0)
-
-        def attempt(heuristic: str, noise: Random | None = None) -> tuple[float, list[int], Relation]:
-            order = ears + heuristics.heuristic_order(heuristic, graph, network.sizes, phases, noise)
-            root = self.tree(order, eager=True)
-            return self.price(root) if graph else 0.0, order, root  # an acyclic model has no rival order
-
-        def affords(seconds: float) -> bool:
-            longest = LONGEST_SEARCH if price < HOPELESS else LONGEST_SEARCH / 10
-            # Later passes count half, since their steps can run side by side.
-            return seconds <= min(self.tuning.search_share * (1 + passes) / 2 * price, longest)
-
-        price, order, root = attempt("min_fill")
-        trial = spent = SECONDS_PER_LEAF * (len(self.leaves) + len(graph) + 10)
-        others = ["weighted_min_fill", "min_weight", "max_cardinality"]
-        for heuristic in [*others, *["weighted_min_fill"] * 12] if graph else ():
-            if not affords(4 * (spent + trial)):
-                break
-            spent += trial
-            found = attempt(heuristic, None if others and others.pop() else random)
-            price, order, root = min((price, order, root), found, key=lambda result: result[0])
-
+        search = _Search(self, passes)
+        greedy = search.greedy()
+        swept = search.swept(greedy)
         if self.relations is not None:  # the passes below would rebuild the steps that have been run
-            return order, root
-        sweeps, annealed, stalls = 60, False, 0
-        while graph and stalls < 3 and affords(spent + 2 * trial):
-            annealer = Annealer(root, network, self.tuning)
+            best = _cheapest(greedy, swept)
+            return best.order or [], best.root
+        best = search.annealed(greedy, swept)
+        order = order_of(best.root, self.network, self.inner) if best.order is None else best.order
+        return order, balance(best.root, self.network, self.tuning)
+
+
+class _Plan(NamedTuple):
+    price: float
+    root: Relation
+    order: list[int] | None = None
+    """None once the tree has been annealed."""
+
+
+def _cheapest(*plans: _Plan) -> _Plan:
+    return min(plans, key=lambda plan: plan.price)
+
+
+class _Search:
+    """One search, and the nominal seconds that it has `spent`."""
+
+    def __init__(self, elimination: Elimination, passes: float) -> None:
+        self.elimination, self.network, self.phases = elimination, elimination.network, elimination.phases
+        first, leaves = elimination.inner or elimination.ops, elimination.leaves
+        self.ears, rest = heuristics.remove_ears([leaf.scope for leaf in leaves], first.__contains__)
+        self.graph = heuristics.primal_graph(rest) if len(self.ears) < len(elimination.ops) else {}
+        self.random = Random(0)
+        # Later passes count half, since their steps can run side by side.
+        self.share = elimination.tuning.search_share * (1 + passes) / 2
+        self.trial = self.spent = SECONDS_PER_LEAF * (len(leaves) + len(self.graph) + 10)
+
+    def _affords(self, seconds: float, best: _Plan) -> bool:
+        """An acyclic model has no rival order."""
+        longest = LONGEST_SEARCH if best.price < HOPELESS else LONGEST_SEARCH / 10
+        return bool(self.graph) and seconds <= min(self.share * best.price, longest)
+
+    def _plan(self, order: list[int]) -> _Plan:
+        root = self.elimination.tree(self.ears + order, eager=True)
+        return _Plan(self.elimination.price(root) if self.graph else 0.0, root, self.ears + order)
+
+    def greedy(self) -> _Plan:
+        def attempt(heuristic: str, noise: Random | None = None) -> _Plan:
+            sizes = self.network.sizes
+            return self._plan(heuristics.heuristic_order(heuristic, self.graph, sizes, self.phases, noise))
+
+        best = attempt("min_fill")
+        plain = [(name, None) for name in ("weighted_min_fill", "min_weight", "max_cardinality")]
+        for heuristic, noise in [*plain, *[("weighted_min_fill", self.random)] * 12]:
+            if not self._affords(4 * (self.spent + self.trial), best):
+                break
+            self.spent += self.trial
+            best = _cheapest(best, attempt(heuristic, noise))
+        return best
+
+    def swept(self, best: _Plan) -> _Plan:
+        """Sweeps have a small allowance of their own, since where they win, they win by far."""
+        for patience in PATIENCES:
+            if self._affords(8 * self.trial, best):
+                best = _cheapest(best, self._plan(sweep_order(self.graph, self.phases, patience)))
+        return best
+
+    def annealed(self, best: _Plan, rival: _Plan) -> _Plan:
+        """A sweep gains little by annealing, so a greedy tree gets two rounds to beat that `rival`."""
+        sweeps, stalls, rounds = 60, 0, 0
+        while stalls < (3 if best.price < DOUBTFUL else 2) and self._affords(
+            self.spent + 2 * self.trial, best
+        ):
+            annealer = Annealer(best.root, self.network, self.elimination.tuning)
             sweep = SECONDS_PER_MOVE * (annealer.size + 10)
-            while sweeps > 30 and not affords(spent + trial + sweeps * sweep):
+            while sweeps > 30 and not self._affords(self.spent + self.trial + sweeps * sweep, best):
                 sweeps = sweeps * 2 // 3
             if sweeps <= 30 or annealer.size < 2:
                 break
-            annealer.run(sweeps, 0.15 if sweeps < 200 else 0.3, 0.05, random.getrandbits(32))
-            annealer.run(sweeps // 10, 0.02, 0.001, random.getrandbits(32))
-            spent += trial + sweeps * sweep
+            annealer.run(sweeps, 0.15 if sweeps < 200 else 0.3, 0.05, self.random.getrandbits(32))
+            annealer.run(sweeps // 10, 0.02, 0.001, self.random.getrandbits(32))
+            self.spent += self.trial + sweeps * sweep
             refined = annealer.tree()
-            found_price = self.price(refined)
-            stalls = stalls + 1 if found_price > 0.9 * price else 0
-            if found_price < price:
-                price, root, annealed = found_price, refined, True
+            found = _Plan(self.elimination.price(refined), refined)
+            stalls = stalls + 1 if found.price > 0.9 * best.price else 0
+            best, rounds = _cheapest(best, found), rounds + 1
+            if rounds == 2:
+                best = _cheapest(best, rival)
             sweeps = min(3 * sweeps, 30 * annealer.size)
-        if annealed:
-            order = order_of(root, network, self.inner)
-        return order, balance(root, network, self.tuning)
+        return _cheapest(best, rival)
