@@ -16,8 +16,10 @@ from sqlve.model import Factor, Kind, Rows, Stored
 from sqlve.model.faults import EXAMPLES
 from sqlve.model.rows import Number
 from sqlve.planning.network import Domain
-from sqlve.sources.database_tables import open_table
+from sqlve.sources.database_tables import Relations, open_table
 from sqlve.sources.user_tables import FrameTable, UserTable, alike
+
+KEYED_ROWS = 20_000  # the keys of fewer are counted sooner than the engine's catalog is asked
 
 
 class LiveCatalog(Catalog):
@@ -35,6 +37,7 @@ class LiveCatalog(Catalog):
         for factor in factors:
             if isinstance(factor.source, Stored):
                 self._needed.setdefault(factor.source, []).extend(_column_names(factor))
+        self._relations = Relations(self._needed)
         self._tables: dict[object, UserTable] = {}
         self._profiled: dict[object, Source] = {}
         self._held: dict[str, Expr] = {}
@@ -68,7 +71,7 @@ class LiveCatalog(Catalog):
             return FrameTable(self.scratch, self.scratch.upload(data), title, {name: name for name in data})
         assert isinstance(origin, Stored)
         needed = self._needed.get(origin)
-        table = open_table(self.scratch, origin, needed or _column_names(factor), title)
+        table = open_table(self.scratch, origin, needed or _column_names(factor), title, self._relations)
         if self._copies_all or not table.can_be_reread:
             table.copy(
                 table.types if needed is None else [c for name in needed for c in alike(name, table.types)]
@@ -142,17 +145,31 @@ class LiveCatalog(Catalog):
         source.distinct = self._states_in(source, ends)
         if bad:
             self.refuse(source, (check for check, _ in source.row_checks(raw)))
-        source.repeats = (
-            self.engine.run(source.distinct_keys(raw), f"checking {source.factor}")[0][0] < source.rows
-        )
+        if self._has_key(source):
+            return source
+        if source.merges_repeats and source.value is not None:
+            return self._profile_sums(source)
+        ((keys,),) = self.engine.run(source.distinct_keys(raw), f"checking {source.factor}")
+        source.repeats = keys < source.rows
         if source.repeats and not source.merges_repeats:
             self.refuse(source, [source.repeated_keys(raw)])
-        if source.repeats and source.value is not None:  # the sums have a range of their own
-            sums = summed(source.read(raw), source.names)
-            ((source.rows, least, most, bad, *_),) = self.engine.run(source.profile(sums), "adding rows")
-            source.least, source.most = (_exact(found or 0, source) for found in (least, most))
+        return source
+
+    def _has_key(self, source: Source) -> bool:
+        table, factor = self._table(source.factor), source.factor
+        if source.rows < KEYED_ROWS or not isinstance(factor.source, Stored):
+            return False
+        return table.has_key_within([table.find(name) for name in factor.columns])
+
+    def _profile_sums(self, source: Source) -> Source:
+        """The sums have a range of their own, and their number tells whether any key repeats."""
+        sums = summed(source.read(self.raw(source)), source.names)
+        ((keys, least, most, bad, *_),) = self.engine.run(source.profile(sums), "adding rows")
+        if keys < source.rows:
             if bad:
                 raise InputError(f"the rows of {source.factor} add up to more than a double holds")
+            source.repeats, source.rows = True, keys
+            source.least, source.most = (_exact(found or 0, source) for found in (least, most))
         return source
 
 

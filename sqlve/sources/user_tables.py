@@ -97,6 +97,10 @@ class UserTable:
         """The order of the rows in one of the engine's own tables, which has these columns."""
         return own_cell("rowid") if self.engine.dialect is DUCKDB and not alike("rowid", names) else None
 
+    def has_key_within(self, names: Collection[str]) -> bool:
+        """Whether the engine guarantees that no two rows have the same labels in these columns."""
+        return False
+
     def find(self, name: str) -> str:
         return find_column(name, self.types, self.title)
 

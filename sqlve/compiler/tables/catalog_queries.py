@@ -1,6 +1,7 @@
 """Ask a database's catalog what a name stands for, and tell whether a view can be read twice."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import sqlglot
@@ -8,13 +9,30 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from sqlve.compiler.sql.dialects import Dialect
-from sqlve.compiler.sql.syntax import Expr, fill
+from sqlve.compiler.sql.syntax import Expr, fill, values
 
 _DEFINITIONS = {
-    "duckdb": """SELECT sql FROM duckdb_views() WHERE LOWER(view_name) = LOWER(:name)
-        UNION ALL SELECT NULL FROM duckdb_tables() WHERE LOWER(table_name) = LOWER(:name)""",
-    "postgres": """SELECT CASE relkind WHEN 'v' THEN PG_GET_VIEWDEF(oid) WHEN 'f' THEN '' END
-        FROM pg_catalog.pg_class WHERE relname = :name AND relkind IN ('r', 'p', 'm', 'v', 'f')""",
+    "duckdb": """SELECT n.asked, r.definition FROM :names AS n JOIN (
+            SELECT view_name AS found, sql AS definition FROM duckdb_views()
+            UNION ALL SELECT table_name, NULL FROM duckdb_tables()
+        ) AS r ON LOWER(r.found) = LOWER(n.asked)""",
+    "postgres": """SELECT n.asked, CASE relkind WHEN 'v' THEN PG_GET_VIEWDEF(oid) WHEN 'f' THEN '' END
+        FROM :names AS n JOIN pg_catalog.pg_class ON relname = CAST(n.asked AS NAME)
+        WHERE relkind IN ('r', 'p', 'm', 'v', 'f')""",
+}
+_KEYS = {
+    # Another system's table may declare a key that nothing enforces.
+    "duckdb": """SELECT constraint_index, UNNEST(constraint_column_names) FROM duckdb_constraints()
+        WHERE LOWER(table_name) = LOWER(:name) AND constraint_type IN ('PRIMARY KEY', 'UNIQUE')
+        AND database_name IN (SELECT database_name FROM duckdb_databases() WHERE type = 'duckdb')""",
+    # An index does not reach the tables that inherit from its own.
+    "postgres": """SELECT CAST(i.indexrelid AS BIGINT), CAST(a.attname AS VARCHAR)
+        FROM pg_catalog.pg_index AS i
+        JOIN pg_catalog.pg_class AS c ON c.oid = i.indrelid
+        JOIN pg_catalog.pg_attribute AS k ON k.attrelid = i.indexrelid AND k.attnum <= i.indnkeyatts
+        JOIN pg_catalog.pg_attribute AS a ON a.attrelid = c.oid AND a.attnum = i.indkey[k.attnum - 1]
+        WHERE c.relname = :name AND (c.relkind = 'p' OR NOT c.relhassubclass)
+        AND i.indisunique AND i.indisvalid AND i.indimmediate AND i.indpred IS NULL AND i.indexprs IS NULL""",
 }
 _HEADING = re.compile(r'CREATE (?:TEMP )?VIEW (?:"[^"]*"|[^"])+? AS (?=SELECT)')
 # No call of a function, which may be volatile, and no sample, limit or grouping.
@@ -39,9 +57,14 @@ def has_snapshots(dialect: Dialect) -> bool:
     return dialect.name in _DEFINITIONS
 
 
-def definitions(name: str, dialect: Dialect) -> Expr:
-    """A row for each relation of a name, in any schema: NULL for a table, and else its definition."""
-    return fill(_DEFINITIONS[dialect.name], name=name)
+def definitions(names: Iterable[str], dialect: Dialect) -> Expr:
+    """A row for each relation of these names, in any schema: the name, and its definition unless a table."""
+    return fill(_DEFINITIONS[dialect.name], names=values(["asked"], ([name] for name in names)))
+
+
+def unique_keys(name: str, dialect: Dialect) -> Expr:
+    """A row for each column of each key that the engine enforces on a table: the key's number, the column."""
+    return fill(_KEYS[dialect.name], name=name)
 
 
 def plainly_read(definition: str, dialect: Dialect) -> Inputs | None:
