@@ -36,6 +36,7 @@ from sqlve.verbs.cluster_tree_elimination import ClusterTree, calibrate
 from sqlve.verbs.cte_bel import marginals
 from sqlve.verbs.cte_cons import solutions
 from sqlve.verbs.cte_count import count, counts
+from sqlve.verbs.elim_meu import Strategy, decide
 from sqlve.verbs.evidence_impact import impact
 from sqlve.verbs.exact_sampling import sample
 from sqlve.verbs.expected_value import expect
@@ -61,6 +62,7 @@ __all__ = [
     "Scores",
     "Semiring",
     "SqlveError",
+    "Strategy",
     "Table",
     "TooLarge",
     "Variable",
@@ -72,6 +74,7 @@ __all__ = [
     "connect",
     "count",
     "counts",
+    "decide",
     "eliminate",
     "expect",
     "explain",

@@ -45,13 +45,20 @@ class LivePool(Pool):
             raise
 
     def load(self, leaves: list[Leaf]) -> None:
-        """Bring in tables from memory, all with one statement."""
+        """Bring in tables from memory, with one statement for weights and one for costs."""
+        costs = [leaf for leaf in leaves if leaf.weighted and leaf.measure is Kind.COSTS]
+        if costs and any(leaf.weighted and leaf.measure is Kind.WEIGHTS for leaf in leaves):
+            self._load(costs, RAW_COSTS)
+            self._load([leaf for leaf in leaves if leaf not in self.number], Scaled())
+        else:
+            self._load(leaves, RAW_COSTS if costs else Scaled())
+
+    def _load(self, leaves: list[Leaf], raw: Numbers) -> None:
         first = not self.number
         leaves = [unit(), *leaves] if first else leaves
         if not leaves:
             return
         self.enrol(leaves)
-        raw = RAW_COSTS if any(leaf.measure is Kind.COSTS and leaf.weighted for leaf in leaves) else Scaled()
         with self.scratch.exposing(levels.cells_table(leaves, self.number, self.layout)) as cells:
             if first:
                 self.cells = self.scratch.create(self.loaded(cells, raw), "loading the factors")

@@ -13,6 +13,7 @@ from sqlve.verbs.bucket_elimination import Eliminate
 from sqlve.verbs.cte_bel import Marginals
 from sqlve.verbs.cte_cons import Solutions
 from sqlve.verbs.cte_count import Count, StateCounts
+from sqlve.verbs.elim_meu import Decide
 from sqlve.verbs.evidence_impact import Impact
 from sqlve.verbs.exact_sampling import Sample
 from sqlve.verbs.expected_value import Expect
@@ -36,6 +37,7 @@ QUESTIONS: dict[str, Callable[..., Question]] = {
     "minimize": Minimize,
     "maximize": Maximize,
     "best": Best,
+    "decide": Decide,
     "solutions": Solutions,
     "sample": Sample,
 }

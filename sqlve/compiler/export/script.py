@@ -34,7 +34,7 @@ from sqlve.compiler.steps.catalog import Catalog
 from sqlve.compiler.steps.layout import Layout
 from sqlve.compiler.steps.lowering import Filter, lower_step
 from sqlve.compiler.steps.run import Run
-from sqlve.compiler.steps.views import View, convert_cell, converted
+from sqlve.compiler.steps.views import View, converted, lifted
 from sqlve.compiler.tables.factor_tables import Check, Source, scan
 from sqlve.errors import InputError, listing
 from sqlve.model import Kind, Rows, Stored
@@ -356,8 +356,8 @@ class ScriptRun(Run):
         outputs = _outputs(view.query)
         names = [self.layout.labelled[variable] for variable in leaf.variables if variable in leaf.scope]
         keys = {name: outputs[name] for name in names}
-        cell = convert_cell(outputs.get(self.layout.value, exp.Null()), view.numbers, self.numbers)
-        view.query.set("expressions", select(keys | self.layout.outputs(self.numbers.lift(cell))).expressions)
+        value = lifted(outputs.get(self.layout.value, exp.Null()), view.numbers, self.numbers)
+        view.query.set("expressions", select(keys | self.layout.outputs(value)).expressions)
         named = [leaf.child] if leaf.child is not None else leaf.variables[:3]
         name = "_".join(["factor", *(self.network.names[variable] for variable in named)])
         role = Role.CTE if leaf.in_place else Role.TABLE

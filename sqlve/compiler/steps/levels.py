@@ -17,7 +17,6 @@ from sqlglot import exp
 from sqlve.compiler.algebra.digits import Digits
 from sqlve.compiler.algebra.numbers import Logs, Numbers, Value
 from sqlve.compiler.sql.syntax import (
-    Columns,
     Expr,
     bit_or,
     call,
@@ -35,7 +34,7 @@ from sqlve.compiler.sql.syntax import (
     table,
 )
 from sqlve.compiler.steps.layout import Layout
-from sqlve.compiler.steps.views import View, convert_cell, converted, flat, keys_of
+from sqlve.compiler.steps.views import View, converted, flat, keys_of, lifted
 from sqlve.model import Rows
 from sqlve.planning.steps import Leaf, Op, Pick, Relation, Scope, Step
 
@@ -74,9 +73,12 @@ class Pool:
 
     def loaded(self, cells: Expr, raw: Numbers) -> exp.Select:
         """Rows of the pool from those of `cells_table`, whose values have the form `raw`."""
-        value = convert_cell(column("v"), raw, self.numbers)
-        value = fill("CASE WHEN weighted THEN :v ELSE :one END", v=value, one=self.numbers.neutral())
-        return self._rows(columns(["f", *(f"k{word}" for word in self.words)]), value, cells)
+        one = self.numbers.one()
+        value = {
+            name: fill("CASE WHEN weighted THEN :v ELSE :one END", v=cell, one=one[name])
+            for name, cell in lifted(column("v"), raw, self.numbers).items()
+        }
+        return select(columns(["f", *(f"k{word}" for word in self.words)]) | value, cells)
 
     def shared(self, leaf: Leaf, rows: Expr, uses: Expr, raw: Numbers) -> exp.Select:
         """Rows of the pool for all the leaves of `uses_table`, which are like `leaf` and read `rows`."""
@@ -88,12 +90,9 @@ class Pool:
             )
             for word in self.words
         }
-        value = convert_cell(column("v", "t"), raw, self.numbers)
+        value = lifted(column("v", "t"), raw, self.numbers)
         on = [equal(column(name, "t"), column(name, "u")) for name in fixed]
-        return self._rows({"f": column("f", "u"), **keys}, value, rows, [join(uses, "u", on)])
-
-    def _rows(self, keys: Columns, value: Expr, rows: Expr, joins: Sequence[exp.Join] = ()) -> exp.Select:
-        return select({**keys, **self.numbers.lift(value)}, rows, joins=joins)
+        return select({"f": column("f", "u"), **keys, **value}, rows, joins=[join(uses, "u", on)])
 
     def keys_from(self, number: int) -> exp.Select:
         """The keys of the relations from a number on."""

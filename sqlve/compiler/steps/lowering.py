@@ -26,11 +26,11 @@ from sqlve.compiler.steps.layout import Layout
 from sqlve.compiler.steps.views import (
     UNIT,
     View,
-    convert_cell,
     converted,
     flat,
     keys_of,
     laned,
+    lifted,
     matching,
     support,
     values_of,
@@ -115,7 +115,7 @@ def lower(
             joins += more_joins
             where += conditions
             if view.numbers != UNIT:
-                filtered.append(form.lift(convert_cell(value, view.numbers, form)))
+                filtered.append(lifted(value, view.numbers, form))
 
     all_lanes = sorted({variable for view in tables for variable in view.lanes})
     kept_lanes = tuple(variable for variable in all_lanes if variable in scope)

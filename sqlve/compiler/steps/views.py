@@ -7,7 +7,8 @@ from math import inf
 from sqlglot import exp
 
 from sqlve.compiler.algebra.digits import Digits
-from sqlve.compiler.algebra.numbers import Logs, Numbers, Scaled, Unit
+from sqlve.compiler.algebra.numbers import Additive, Logs, Numbers, Scaled, Unit, Value
+from sqlve.compiler.algebra.prospects import Prospects
 from sqlve.compiler.sql.syntax import (
     Expr,
     add,
@@ -76,6 +77,13 @@ def convert_cell(value: Expr, old: Numbers, new: Numbers) -> Expr:
     return cast(value, new.type)
 
 
+def lifted(cell: Expr, old: Numbers, new: Numbers) -> Value:
+    """A value of one column, in all the columns of another form."""
+    if isinstance(new, Prospects) and isinstance(old, Additive):
+        return new.gain(cell)
+    return new.lift(convert_cell(cell, old, new))
+
+
 def converted(view: View, numbers: Numbers, layout: Layout) -> View:
     """The same relation with its values in another form."""
     if view.numbers == numbers:
@@ -90,8 +98,8 @@ def converted(view: View, numbers: Numbers, layout: Layout) -> View:
     elif isinstance(numbers, Digits) and view.numbers != UNIT:
         query = numbers.carry(select({**keys, **numbers.lift(column("v"))}, view.query), list(keys))
     elif not view.lanes:
-        cell = convert_cell(column(layout.value, "t"), view.numbers, numbers)
-        query = select(keys | layout.outputs(numbers.lift(cell)), view.query)
+        value = lifted(column(layout.value, "t"), view.numbers, numbers)
+        query = select(keys | layout.outputs(value), view.query)
     else:
         cells = columns(names, "t")
         if isinstance(numbers, Logs):
