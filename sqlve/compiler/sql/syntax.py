@@ -135,6 +135,11 @@ def meaning(node: Expr, name: str, *arguments: Expr) -> Expr:
     return node
 
 
+def label_text(label: Expr) -> Expr:
+    """A label of any type as text, from which it can be read back."""
+    return meaning(cast(label, "VARCHAR"), "LABEL_TEXT", label)
+
+
 def uniform(counter: Expr, salt: int) -> Expr:
     """A number in [0, 1) that looks random, and depends only on a counter and a salt below 2^62."""
     bits = cast(fill("HASH(:counter + :salt) >> 11", counter=counter, salt=salt), "DOUBLE")

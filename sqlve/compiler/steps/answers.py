@@ -16,6 +16,7 @@ from sqlve.compiler.sql.syntax import (
     equal,
     fill,
     join,
+    label_text,
     literal,
     over,
     select,
@@ -138,7 +139,7 @@ def by_state(
         "position": literal(position),
         "code": column("code", "s") if has_codes else literal(0),
         "variable": literal(network.names[variable]),
-        "state": cast(column("label", "s"), "VARCHAR"),
+        "state": label_text(column("label", "s")),
         **layout.value_of(run.numbers, "t"),
     }
     rows = select(

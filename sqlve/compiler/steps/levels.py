@@ -20,12 +20,12 @@ from sqlve.compiler.sql.syntax import (
     Expr,
     bit_or,
     call,
-    cast,
     column,
     columns,
     equal,
     fill,
     join,
+    label_text,
     literal,
     masked,
     multiply,
@@ -109,7 +109,7 @@ class Pool:
             "variable": column("variable", "a"),
         }
         outputs |= {
-            "state": cast(column("label", "s"), "VARCHAR"),
+            "state": label_text(column("label", "s")),
             **columns(self.numbers.columns, "t"),
         }
         joins = [join(states, "s", [fill("s.domain = a.domain")]), join(self.cells, "t", on, "LEFT")]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from math import inf
 
-from sqlve.compiler.sql.syntax import Expr, cast, column, columns, fill, literal, select
+from sqlve.compiler.sql.syntax import Expr, cast, column, columns, fill, label_text, literal, select
 from sqlve.compiler.steps import answers
 from sqlve.compiler.steps.answers import Reading
 from sqlve.compiler.steps.run import Run
@@ -58,7 +58,7 @@ def assignment(
     states = run.store(empty, "assignment", "The state of each variable")
     for position, variable in enumerate(asked):
         if variable in chosen:
-            state, source = cast(run.layout.cell(variable, "t"), "VARCHAR"), run.view(chosen[variable]).query
+            state, source = label_text(run.layout.cell(variable, "t")), run.view(chosen[variable]).query
         else:
             state, source = literal(state_text(network.label(variable, network.observed[variable]))), None
         row = {"position": literal(position), "variable": literal(network.names[variable]), "state": state}
