@@ -23,10 +23,13 @@ def parse_expression(model: Model, text: str) -> Predicate:
     except InputError as error:
         reworded = str(error).replace("the predicate", "the expression", 1)
         raise InputError(" value".join(reworded.rsplit(" condition", 1))) from None
-    model.names(expression.variables)
+    for column in expression.condition.find_all(exp.Column):
+        (name,) = model.names([column.name])
+        if name != column.name:  # a variable may go by its number
+            column.set("this", exp.to_identifier(name, quoted=True))
     if any(expression.compared_texts()):
         model.add(Factor.where(text))
-    return expression
+    return Predicate(expression.condition)
 
 
 def summands(node: exp.Expr, is_number: IsNumber) -> Iterator[exp.Expr]:

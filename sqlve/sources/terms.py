@@ -1,10 +1,11 @@
 """The terms of a numeric expression, each in a form that any engine evaluates as DuckDB does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from math import prod
 
 import numpy as np
+from sqlglot import exp
 
 from sqlve.compiler.queries import term_values
 from sqlve.compiler.queries.states import all_labels, on_states
@@ -15,7 +16,6 @@ from sqlve.compiler.tables.labels import type_class_of
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import EngineError, InputError
 from sqlve.model import Rows
-from sqlve.model.guards import may_fail
 from sqlve.model.predicate import Predicate
 from sqlve.model.summands import summands
 from sqlve.planning.network import Domain
@@ -53,7 +53,7 @@ class Terms:
         types = dict(zip(term.variables, map(self._state_type, domains)))
         spelled = Predicate(portable(term.condition, types, "DOUBLE", "the expression"))
         is_listable = prod(d.size for d in domains) <= MOST_LISTED and not any(d.columns for d in domains)
-        if is_listable and (DUCKDB_ONLY in spelled.condition.args or may_fail(term.condition)):
+        if is_listable and (DUCKDB_ONLY in spelled.condition.args or _may_fail(term.condition, types)):
             return Leaf(term, tuple(index[name] for name in term.variables), self._tabulated(term, domains))
         return Leaf(term, tuple(index[name] for name in spelled.variables), spelled)
 
@@ -90,3 +90,10 @@ class Terms:
                 raise InputError(f"cannot evaluate the expression {term}: {reason}") from None
             (self._types[key],) = described.values()
         return self._types[key]
+
+
+def _may_fail(term: Expr, types: Mapping[str, str]) -> bool:
+    """Whether an expression that all engines share can raise an error, other than by overflow."""
+    casts = (cast.this.unnest() for cast in term.find_all(exp.Cast))
+    reads_text = any(type_class_of(types[c.name]) == "text" for c in casts if isinstance(c, exp.Column))
+    return reads_text or term.find(exp.IntDiv, exp.Mod) is not None

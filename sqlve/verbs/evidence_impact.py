@@ -31,7 +31,7 @@ class Impact(Question):
         super().__init__(model)
         need_weights(model)
         kept = model.names([as_text(target, "the target")])
-        self.target, self._own = model.index[target], observations(model, evidence)
+        self.target, self._own = model.index[kept[0]], observations(model, evidence)
         self._query = self.task = Task(Op.SUM, Weights(), keep=kept, needed=kept)
 
     def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:

@@ -27,13 +27,13 @@ class Information(Question):
         super().__init__(model)
         need_weights(model)
         kept = model.names([as_text(target, "the target")])
-        self.target = model.index[target]
+        self.target = model.index[kept[0]]
         self.variables = None if variables is None else model.names(variables)
-        needed = None if self.variables is None else (target, *self.variables)
+        needed = None if self.variables is None else (*kept, *self.variables)
         self.task = Task(Op.SUM, Weights(), keep=kept, needed=needed, passes=3)
 
     def pose(self, binding: Binding, evidence: Sequence[Observation], order: Order) -> list[Problem]:
-        known = {seen.variable for seen in evidence if seen.likelihoods is None and len(seen.states) == 1}
+        known = {seen.variable for seen in evidence if seen.is_one_state}
         known.update(self.task.keep)
         others = (name for name in self.model.variables if name not in known)
         self._asked = self.model.positions(others if self.variables is None else self.variables)

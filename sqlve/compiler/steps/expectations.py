@@ -1,14 +1,15 @@
 """The last SELECTs of `expect`: the mean of each term under its belief, and the sum of those."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
 from sqlve.compiler.algebra.numbers import grouped
-from sqlve.compiler.sql.syntax import Expr, call, column, columns, equal, fill, join, over, select
+from sqlve.compiler.sql.syntax import Expr, column, columns, equal, fill, join, literal, over, select
 from sqlve.compiler.steps import answers
 from sqlve.compiler.steps.answers import Reading
 from sqlve.compiler.steps.catalog import applied
+from sqlve.compiler.steps.levels import Pool
 from sqlve.compiler.steps.run import Run
 from sqlve.model.predicate import Predicate
 from sqlve.planning.steps import Leaf, Relation
@@ -21,20 +22,38 @@ _WEIGHED = """CASE WHEN t.amount = 0 THEN 0e0
 
 def mean(run: Run, term: Leaf, belief: Relation, root: Relation) -> Expr:
     """For each key of the root, the term's `mean`. It is NULL if the term may be NULL or not finite."""
-    layout, view = run.layout, run.rows(belief)
-    keys = layout.keys(root.scope, [("t", view.scope)])
-    amount, joins = _amount(run, term, belief)
-    weight = column(layout.value, "t")
-    log_share = fill(":v - :top", v=weight, top=over(call("MAX", weight), keys.values()))
-    rows = select({**keys, "amount": amount, "log_share": log_share}, view.query, joins=joins)
+    amount, joins = amount_of(run, term, belief)
+    keys = run.layout.keys(root.scope, [("t", belief.scope)])
+    cells = {**keys, "amount": amount, "weight": column(run.layout.value, "t")}
+    return _means(select(cells, run.rows(belief).query, joins=joins), list(keys), [])
+
+
+def pooled_means(pool: Pool, amounts: Mapping[int, Expr], root: Relation) -> Expr:
+    """The same for many terms, by the numbers of their beliefs in the pool."""
+    anything = frozenset(pool.layout.fields)
+    keys, number = pool.layout.keys(root.scope, [("t", anything)]), column("f", "t")
+    amount = exp.Case(
+        ifs=[exp.If(this=equal(number, literal(f)), true=found) for f, found in amounts.items()]
+    )
+    cells = {**keys, "f": number, "amount": amount, "weight": column("v", "t")}
+    is_asked = fill("t.f IN (:numbers)", numbers=list(map(literal, amounts)))
+    return _means(select(cells, pool.cells, where=[is_asked]), list(keys), ["f"])
+
+
+def _means(amounts: Expr, names: Sequence[str], apart: Sequence[str]) -> Expr:
+    """A row for each combination of the columns `names` and `apart`, though only the first are shown."""
+    groups = columns([*names, *apart], "t")
+    log_share = fill("t.weight - :top", top=over(fill("MAX(t.weight)"), groups.values()))
+    rows = select({**groups, "amount": column("amount", "t"), "log_share": log_share}, amounts)
     template = (
         "CASE WHEN COUNT(CASE WHEN ISFINITE(t.amount) THEN 1 END) = COUNT(*)"
         " THEN SUM(:weighed) / SUM(EXP(t.log_share)) END"
     )
-    return grouped(select({}, rows), columns(keys, "t"), {"mean": fill(template, weighed=fill(_WEIGHED))})
+    outputs = {**columns(names, "t"), "mean": fill(template, weighed=fill(_WEIGHED))}
+    return select(outputs, rows, group=list(groups.values()))
 
 
-def _amount(run: Run, term: Leaf, belief: Relation) -> tuple[Expr, list[exp.Join]]:
+def amount_of(run: Run, term: Leaf, belief: Relation) -> tuple[Expr, list[exp.Join]]:
     """The term's value in each row of its belief, and the joins that it needs."""
     layout, observed = run.layout, run.network.observed
     if isinstance(term.table, Predicate):
