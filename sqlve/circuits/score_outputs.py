@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
+from sys import float_info
 
 from sqlglot import exp
 
@@ -12,6 +14,7 @@ from sqlve.compiler.sql.syntax import (
     FENCED,
     Expr,
     Name,
+    add,
     call,
     column,
     columns,
@@ -26,6 +29,18 @@ from sqlve.model.labels import state_text
 STATUSES = ("ok", "impossible", "unknown_state")
 
 
+def _weighed(amount: State, share: Expr) -> Expr:
+    """PostgreSQL takes a product that underflows for an error."""
+    assert isinstance(amount, float)
+    product = fill(":amount * :share", amount=amount, share=share)
+    if not 0 < abs(amount) < 1:
+        return product
+    least = float_info.min / abs(amount)
+    return fill(
+        "CASE WHEN :share > :least THEN :product ELSE 0e0 END", share=share, least=least, product=product
+    )
+
+
 @dataclass(frozen=True)
 class Outputs:
     """Statements use short names of their own. `kept` maps those to the user's columns."""
@@ -35,14 +50,21 @@ class Outputs:
     targets: Mapping[int, Sequence[State]]
     completed: Sequence[int]
     is_normalized: bool
+    expected: Mapping[str, Mapping[int, Sequence[State]]]
+    """For each expectation, the states of the helper variables whose sum it is of."""
+
+    @cached_property
+    def posteriors(self) -> dict[int, Sequence[State]]:
+        """The states of each variable whose posterior is needed."""
+        return dict(chain(self.targets.items(), *(terms.items() for terms in self.expected.values())))
 
     def shares(self, variable: int) -> list[str]:
-        return [probability_column(variable, code) for code in range(len(self.targets[variable]))]
+        return [probability_column(variable, code) for code in range(len(self.posteriors[variable]))]
 
     @property
     def answers(self) -> list[str]:
         """What is worked out for each row. `log_p` is NULL if the row is impossible."""
-        shares = [name for variable in self.targets for name in self.shares(variable)]
+        shares = [name for variable in self.posteriors for name in self.shares(variable)]
         return ["log_p", *shares, *map(completion_column, self.completed)]
 
     def finished(self, answers: Expr, carried: Sequence[str]) -> exp.Select:
@@ -58,6 +80,13 @@ class Outputs:
                 for share, state in zip(shares, states)
             ]
             cells[f"best{variable}"] = exp.Case(ifs=best)
+        for index, terms in enumerate(self.expected.values()):
+            weighed = [
+                _weighed(amount, cells.pop(share))
+                for variable, states in terms.items()
+                for amount, share in zip(states, self.shares(variable))
+            ]
+            cells[f"expected{index}"] = add(weighed)
         if_ok = "CASE WHEN t.known >= 0 AND t.log_p IS NOT NULL THEN :value END"
         cells = {name: fill(if_ok, value=value) for name, value in cells.items()}
         status = "CASE WHEN t.known < 0 THEN :unknown WHEN t.log_p IS NULL THEN :impossible ELSE :ok END"
@@ -79,6 +108,7 @@ class Outputs:
                 wanted[own] = f"{prefix}_{name}_{state_text(state)}"
             if self.is_normalized:
                 wanted[f"best{variable}"] = f"best_{name}"
+        wanted |= {f"expected{index}": name for index, name in enumerate(self.expected)}
         wanted |= {completion_column(v): f"filled_{self.variables[v]}" for v in self.completed}
         wanted |= {"log_p": total, "status": "status"}
         return shown_names(wanted, self.kept)

@@ -34,7 +34,7 @@ def with_terms(binding: Binding, expected: Mapping[str, Predicate]) -> tuple[Wit
         amounts[name][helped.index[helper]] = states = helped.states(helper, MOST_STATES + 1)
         if len(states) > MOST_STATES:
             raise TooLarge(
-                f"a term of {name} has over {MOST_STATES:,} values, and a row has a chance for each; round it",
+                f"a term of {name} has over {MOST_STATES:,} values, each of which takes a column; round it",
                 list(term.variables),
             )
         if not all(isinstance(state, float) and isfinite(state) for state in states):

@@ -27,7 +27,7 @@ from sqlve.results.table import Table
 from sqlve.results.text import shown
 from sqlve.runtime.calls import Attempt, attempt
 from sqlve.runtime.problem import Order, Problem, Task
-from sqlve.scoring import row_steps
+from sqlve.scoring import expected_columns, row_steps
 from sqlve.scoring.row_steps import RowSteps
 from sqlve.sources.records import Records, mapped, rereadable
 
@@ -62,6 +62,7 @@ def score(
     *,
     columns: Mapping[str, str | None] | None = None,
     complete: bool | Iterable[str] = False,
+    expect: Mapping[str, str] | None = None,
     semiring: Semiring | None = None,
     evidence: Evidence | None = None,
     engine: Any = None,
@@ -72,6 +73,7 @@ def score(
     NULL means unobserved. A column stands for the variable of its name, or as `columns` maps variables
     to columns; a target's own column is ignored. `complete` adds `filled_<variable>`, the row's most
     probable completion, for all variables or for those listed. `evidence` holds for every row.
+    `expect` maps the name of one more column to a SQL expression, whose expected value it holds.
     With a `semiring`, each state and each row has the `value` that `eliminate` gives it.
 
     >>> score(rain, {"day": [1, 2, 3], "wet": ["yes", None, "damp"]}, ["rain"], keep=["day"])
@@ -82,7 +84,7 @@ def score(
     Scored 3 rows: 2 ok, 1 unknown_state. Observed wet.
     """
     options: dict[str, Any] = {"columns": columns, "complete": complete, "semiring": semiring}
-    options |= {"evidence": evidence, "order": order}
+    options |= {"expect": expect, "evidence": evidence, "order": order}
     arguments = repeatable({"model": model, "source": source, "targets": targets, "keep": keep, **options})
     return attempt(engine, lambda call: Scoring(call, **arguments).run())
 
@@ -102,7 +104,7 @@ def _completed(model: Model, complete: Any) -> tuple[str, ...]:
     return model.names(complete)
 
 
-def _arithmetic(model: Model, semiring: object, completed: Sequence[str]) -> Arithmetic:
+def _arithmetic(model: Model, semiring: object, completed: Sequence[str], expects: bool) -> Arithmetic:
     if semiring is None:
         need_weights(model)
         return Weights()
@@ -112,6 +114,8 @@ def _arithmetic(model: Model, semiring: object, completed: Sequence[str]) -> Ari
         )
     if completed:
         raise InputError("a completion is the most probable assignment, so complete takes no semiring")
+    if expects:
+        raise InputError("an expectation is taken over probabilities, so expect takes no semiring")
     return semiring.arithmetic()
 
 
@@ -136,7 +140,8 @@ class Scoring:
     ) -> None:
         check_model(model)
         asked, completed = model.names(targets), _completed(model, options.get("complete", False))
-        self._arithmetic = _arithmetic(model, options.get("semiring"), completed)
+        expected = expected_columns.expressions(model, options.get("expect"))
+        self._arithmetic = _arithmetic(model, options.get("semiring"), completed, bool(expected))
         evidence = observations(model, options.get("evidence"))
         scratch, keep = call.scratch, _kept(keep)
         records = Records(source, scratch, [*model.variables, *mapped(options.get("columns")), *keep])
@@ -144,12 +149,18 @@ class Scoring:
         matched = records.match(model.variables, options.get("columns"))
         self.observed = {name: found for name, found in matched.items() if name not in asked}
         call.open(records, [*kept, *self.observed.values()])
-        self.binding = call.bind(model)
+        self.binding, order = call.bind(model), options.get("order", "auto")
+        amounts: dict[str, expected_columns.Amounts] = {}
+        if expected:
+            helped, amounts = expected_columns.with_terms(self.binding, expected)
+            self.binding, order = helped, helped.order(order, asked[:1])
         states = {model.index[name]: self._states(name) for name in asked}
         own = {f"keep{index}": name for index, name in enumerate(kept)}
         is_normalized = options.get("semiring") is None
-        self.outputs = Outputs(self.binding.names, own, states, model.positions(completed), is_normalized)
-        self._shared = evidence, options.get("order", "auto")
+        self.outputs = Outputs(
+            self.binding.names, own, states, model.positions(completed), is_normalized, amounts
+        )
+        self._shared = evidence, order
 
     def _states(self, name: str) -> Sequence[State]:
         states = self.binding.states(name, MOST_TARGET_STATES + 1)
@@ -171,10 +182,10 @@ class Scoring:
 
     def _circuit(self, batch: Batch, dialect: Dialect | None = None) -> RowCircuit:
         prices = row_prices(self.scratch.engine, batch, dialect)
-        return RowCircuit(batch, list(self.outputs.targets), self.outputs.completed, prices)
+        return RowCircuit(batch, list(self.outputs.posteriors), self.outputs.completed, prices)
 
     def _summing(self, batch: Batch, count: int, gaps: Mapping[int, float]) -> RowSteps:
-        targets = list(self.outputs.targets)
+        targets = list(self.outputs.posteriors)
         return RowSteps(batch, batch.summing(targets, targets[:1]), count, gaps, targets[1:])
 
     def run(self) -> Scores:
@@ -213,7 +224,7 @@ class Scoring:
         return self.outputs.finished(patterns.matched(rows, known, [(scored, self.outputs.answers)]), carried)
 
     def _in_chunks(self, batch: Batch, coded: Expr, carried: list[str]) -> Expr:
-        scratch, targets, completed = self.scratch, self.outputs.targets, self.outputs.completed
+        scratch, targets, completed = self.scratch, self.outputs.posteriors, self.outputs.completed
         rows = scratch.create(patterns.numbered(batch, coded, carried), "numbering the rows")
         each = patterns.profiled(batch, scratch.create(patterns.distinct(batch, rows), "merging equal rows"))
         if (total := row_steps.log_total(batch, None)) is not None:
@@ -262,7 +273,7 @@ class Scoring:
         rows = script.create(patterns.numbered(batch, coded, carried), "rows", "Equal rows share a number")
         each = script.create(patterns.distinct(batch, rows), "patterns", "The distinct rows")
         sums, total = self._summing(batch, row_steps.TRIAL_ROWS, {}), row_steps.log_total(batch, script)
-        found = [sums.posteriors(*sums.scripted(script, each), self.outputs.targets, total)]
+        found = [sums.posteriors(*sums.scripted(script, each), self.outputs.posteriors, total)]
         if self.outputs.completed:
             best = RowSteps(batch, Task(Op.MAX, Weights()), row_steps.TRIAL_ROWS, {})
             found.append(best.completions(*best.scripted(script, each), self.outputs.completed))
