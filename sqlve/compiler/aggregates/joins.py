@@ -58,7 +58,8 @@ def grouping_select(statement: Statement) -> exp.Select:
         raise Unsuited("sqlglot cannot parse it")
     if not isinstance(tree, exp.Select):
         raise Unsuited("it is not a single SELECT block")
-    if not tree.args.get("joins") and not (tree.args.get("from_") and _is_nest(tree.args["from_"].this)):
+    first = tree.args["from_"].this if tree.args.get("from_") else exp.Null()
+    if not (tree.args.get("joins") or first.args.get("joins") or _is_nest(first)):
         raise Unsuited("its outermost SELECT joins no tables")
     if others := {key for key, value in tree.args.items() if value} - _CLAUSES - {*AFTER_GROUPING}:
         raise Unsuited(f"sqlve does not rewrite its {min(others).upper()} clause")
@@ -223,10 +224,11 @@ class Join:
 
     def _meaning(self, column: exp.Column) -> Expr:
         """A name is a table's column if it can be, and otherwise an output."""
-        name = "" if column.is_star or column.db else self._folded(column.this)
+        name = "" if column.is_star else self._folded(column.this)
         found = self._visible.get(name, [])
         if column.table:
             named = (t for t in self.tables if self._folded(t.name) == self._folded(column.args["table"]))
+            named = (table for table in named if column.db in ("", table.item.text("db")))
             found = [table.columns[name] for table in named if name in table.columns]
         elif not found and name in self._aliases:
             output = self._aliases.pop(name)  # so that it cannot stand for itself
