@@ -1,43 +1,71 @@
-"""One question on a small network, asked again and again: sqlve beside pgmpy and pyAgrum."""
+"""Questions on a small network, again and again under new evidence: sqlve beside pgmpy and pyAgrum."""
 
 import argparse
-import math
 import time
-from itertools import product
+from itertools import cycle, product
 from statistics import median
 
+import numpy as np
 import pyagrum
 from pgmpy.inference import VariableElimination
 from timing import header, row
 
 import sqlve
 
+CALLS, ROUNDS = 100, 5
 
-def milliseconds(contenders, targets, rounds=10):
+
+def milliseconds(contenders, questions):
     """The contenders take turns by round, so that a slow spell of the machine meets them all."""
-    times = {ask: [] for ask in contenders}
-    for _, ask, target in product(range(rounds), contenders, targets):
-        start = time.perf_counter()
-        ask(target)
-        times[ask].append(1000 * (time.perf_counter() - start))
-    return list(map(median, times.values()))
+    times, answers = [[] for _ in contenders], [[] for _ in contenders]
+    for turn, (at, ask) in product(range(ROUNDS), enumerate(contenders)):
+        for target, evidence in questions[turn::ROUNDS]:
+            start = time.perf_counter()
+            answer = ask(target, evidence)
+            times[at].append(1000 * (time.perf_counter() - start))
+            answers[at] += answer
+    assert all(np.allclose(found, answers[0]) for found in answers)
+    return list(map(median, times))
+
+
+def probabilities(table):
+    return [found["probability"] for found in table.to_rows()]
+
+
+def compare(path):
+    model = sqlve.read(path)
+    parents = {name for factor in model.factors for name in factor.parents}
+    observed = [name for name in model.variables if name not in parents][::2]
+    drawn = sqlve.sample(model, CALLS, seed=1).to_rows()
+    questions = list(zip(cycle(sorted(parents)), [{name: one[name] for name in observed} for one in drawn]))
+    elimination, tree = VariableElimination(sqlve.to_pgmpy(model)), sqlve.calibrate(model)
+    propagation = pyagrum.LazyPropagation(network := sqlve.to_pyagrum(model))
+
+    def all_by_pyagrum(_, evidence):
+        propagation.setEvidence(evidence)
+        propagation.makeInference()
+        return [p for name in network.nodes() for p in propagation.posterior(name).tolist()]
+
+    def all_by_sqlve(_, evidence):
+        return probabilities(sqlve.marginals(model, evidence=evidence))
+
+    def one_by_pgmpy(name, evidence):
+        return [elimination.query([name], evidence, show_progress=False).values.max()]
+
+    def one_by_sqlve(name, evidence):
+        return [max(probabilities(sqlve.query(model, [name], evidence)))]
+
+    def one_by_tree(name, evidence):
+        return [max(probabilities(tree.with_evidence(evidence).belief([name])))]
+
+    every = milliseconds([all_by_sqlve, all_by_pyagrum], questions)
+    return *every, *milliseconds([one_by_sqlve, one_by_tree, one_by_pgmpy], questions)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("network", help="a BIF file")
-    model = sqlve.read(parser.parse_args().network)
-    parents = {name for factor in model.factors for name in factor.parents}
-    drawn = sqlve.sample(model, 1, seed=1).to_rows()[0]
-    evidence = {name: drawn[name] for name in [name for name in model.variables if name not in parents][::2]}
-    elimination, network = VariableElimination(sqlve.to_pgmpy(model)), sqlve.to_pyagrum(model)
-    contenders = {
-        "sqlve": lambda name: sqlve.query(model, [name], evidence=evidence).to_rows()[0]["probability"],
-        "pgmpy": lambda name: elimination.query([name], evidence, show_progress=False).values[0],
-        "pyAgrum": lambda name: pyagrum.getPosterior(network, target=name, evs=evidence)[0],
-    }
-    targets = sorted(parents)
-    assert all(math.isclose(ask(targets[0]), contenders["sqlve"](targets[0])) for ask in contenders.values())
-    times = milliseconds(contenders.values(), targets)
-    header("Median milliseconds", *contenders, "Times pgmpy's")
-    row(f"{len(evidence)} observed, one target", *times, times[0] / times[1])
+    parser.add_argument("networks", nargs="+", help="BIF files")
+    paths = parser.parse_args().networks
+    header("Median milliseconds", "All marginals", "pyAgrum", "One target", "From a tree", "pgmpy")
+    for path in paths:
+        row(path.rpartition("/")[2], *compare(path))

@@ -119,6 +119,14 @@ class Driver(ABC):
     @abstractmethod
     def insert(self, name: str, query: str) -> int: ...
 
+    def prepare(self, name: str, query: str) -> None:
+        """Keep the plan of a query of one text parameter, until the name is dropped."""
+        raise NotImplementedError
+
+    def execute(self, name: str, argument: str) -> list[tuple[Any, ...]]:
+        """The rows of a prepared query."""
+        raise NotImplementedError
+
     def side_by_side(self) -> int:
         """How many statements are worth running at once."""
         return 1

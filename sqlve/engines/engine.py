@@ -1,5 +1,6 @@
 """A connection to a database, and the limits of the work that runs on it."""
 
+import secrets
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -101,6 +102,10 @@ class Engine:
         with self._running("configure"):
             self.driver.configure(name, value)
 
+    def refuse_if_closed(self) -> None:
+        if not self.is_open:
+            raise InputError("the engine is closed; read or save its tables before closing it")
+
     def refuse_transaction(self) -> None:
         """Any failed statement would abort the user's transaction, so none may be open."""
         with self._running("start"):
@@ -169,6 +174,19 @@ class Engine:
         """Add to a scratch table, and count the new rows."""
         with self._running(step, query) as text:
             return self.driver.insert(name, text)
+
+    def prepare(self, query: Expr, step: str) -> str:
+        """Plan a query of one text parameter. Gives a name to `execute` and to `drop`."""
+        self._turns.tables.add(name := f"sqlve_{secrets.token_hex(6)}")
+        with self._running(step, query) as text:
+            self.driver.prepare(name, text)
+        return name
+
+    def execute(self, name: str, argument: str, step: str) -> list[tuple[Any, ...]]:
+        """Run a prepared query, and fetch its rows."""
+        with self._running(step):
+            self.statements += 1
+            return self.driver.execute(name, argument)
 
     @property
     def side_by_side(self) -> int:
@@ -241,8 +259,7 @@ class Engine:
 
     @contextmanager
     def _running(self, step: str, statement: Expr | None = None) -> Iterator[str]:
-        if not self.is_open:
-            raise InputError("the engine is closed; read or save its tables before closing it")
+        self.refuse_if_closed()
         text = "" if statement is None else self.driver.sql(statement)
         self.statements += bool(text)
         try:

@@ -87,14 +87,14 @@ class Scratch:
     def exposing(self, data: Mapping[str, Any]) -> Iterator[exp.Table]:
         """Columns from memory as a table that lasts for a statement or two."""
         name = self._new_name()
-        with self.engine.exposing(name, _table(data)) as rows:
+        with self.engine.exposing(name, arrow_table(data)) as rows:
             yield rows
         del self.sizes[name]
 
     def upload(self, data: Mapping[str, Any], once: bool = False) -> exp.Table:
         """Rows that only one statement reads, `once`, need no copy in the engine."""
         if once or self.engine.driver.rereads_memory:
-            name, found = self._new_name(), _table(data)
+            name, found = self._new_name(), arrow_table(data)
             self.sizes[name] = len(found)
             return self.engine.expose(name, found)
         with self.exposing(data) as rows:
@@ -154,7 +154,7 @@ def _release(engine: Engine, call: str, sizes: dict[str, int], started: set[Futu
     engine.end_call(call, list(sizes))
 
 
-def _table(data: Mapping[str, Any]) -> pa.Table:
+def arrow_table(data: Mapping[str, Any]) -> pa.Table:
     return pa.table({key: _arrow(cells) for key, cells in data.items()})
 
 

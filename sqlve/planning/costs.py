@@ -42,6 +42,8 @@ class Tuning:
     """Evidence is applied to a table in memory before loading if it has no more rows than this."""
     least_gain: float = 2
     """A SELECT is eliminated if that should be so many times as fast. At 0, it is wherever it can be."""
+    repeats: int = 4
+    """A circuit is prepared for a model in memory once it would have served so often. At 0 none is."""
     search_share: float = 0.4
     """Time spent looking for a better order, as a share of the time that the best one so far would take."""
 

@@ -8,9 +8,11 @@ from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.steps import answers, readouts
 from sqlve.compiler.steps.answers import Reading
 from sqlve.compiler.steps.run import Run
+from sqlve.engines import engine_for
 from sqlve.model import Model
-from sqlve.model.evidence import Evidence
+from sqlve.model.evidence import Evidence, observations
 from sqlve.planning.steps import Op, Relation
+from sqlve.questions import circuit_answers, repeats
 from sqlve.questions.ask import ask
 from sqlve.questions.question import Question, Solved, TableQuestion, need_weights, table_of
 from sqlve.results.table import Table
@@ -25,8 +27,8 @@ class Query(TableQuestion):
     def __init__(self, model: Model, variables: Iterable[str], *, given: Iterable[str] = ()) -> None:
         super().__init__(model)
         need_weights(model)
-        asked, self._conditions = model.names(variables), model.names(given)
-        self.variables = (*(name for name in self._conditions if name not in asked), *asked)
+        asked, self.conditions = model.names(variables), model.names(given)
+        self.variables = (*(name for name in self.conditions if name not in asked), *asked)
         self.task = Task(Op.SUM, Weights(), keep=self.variables, needed=self.variables)
 
     def answer(self, problems: Sequence[Solved]) -> Expr:
@@ -36,7 +38,7 @@ class Query(TableQuestion):
         return self._joint(run, root)
 
     def _joint(self, run: Run, root: Relation) -> Expr:
-        given = self.model.positions(self._conditions)
+        given = self.model.positions(self.conditions)
         return answers.joint(run, root, self.columns(run), self.reading, given=given)
 
     def result(self, run: LiveRun, problems: Sequence[Solved], binding: Binding) -> Table:
@@ -78,7 +80,12 @@ def query(
     yes      0.692308
     no       0.307692
     """
-    return cast(Table, ask(Query(model, variables, given=given), evidence, engine, order))
+    question = Query(model, variables, given=given)
+    names = question.variables
+    is_plain = not question.conditions and circuit_answers.has_plain_labels(model, names)
+    if is_plain and (found := repeats.posteriors(model, names, observations(model, evidence), engine, order)):
+        return circuit_answers.joint(found, model, names, engine_for(engine))
+    return cast(Table, ask(question, evidence, engine, order))
 
 
 def log_partition(
@@ -89,4 +96,8 @@ def log_partition(
     >>> round(log_partition(rain, evidence={"wet": "yes"}), 6)
     -1.347074
     """
-    return cast(float, ask(LogPartition(model), evidence, engine, order))
+    question, observed = LogPartition(model), observations(model, evidence)
+    # With no evidence, steps give exactly 0 for a Bayesian network, and a circuit would round.
+    if observed and model.over is None and (found := repeats.posteriors(model, (), observed, engine, order)):
+        return found.log_total
+    return cast(float, ask(question, evidence, engine, order))

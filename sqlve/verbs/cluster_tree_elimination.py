@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from sqlve.circuits.prepared_circuit import Posteriors
 from sqlve.compiler.algebra.semirings import Semiring
 from sqlve.compiler.steps import answers
 from sqlve.compiler.steps.answers import Reading
@@ -16,6 +17,7 @@ from sqlve.model.evidence import Evidence, Observation, observations
 from sqlve.planning.decomposition import Edge
 from sqlve.planning.messages import Messages
 from sqlve.planning.steps import Leaf, Relation
+from sqlve.questions import circuit_answers, repeats
 from sqlve.questions.clustering import Clustering, checked_task
 from sqlve.questions.conflicts import explain_impossible
 from sqlve.questions.question import column_names, table_of
@@ -27,6 +29,15 @@ from sqlve.sources.binding import Binding
 from sqlve.sources.live_catalog import LiveCatalog
 
 
+@dataclass(frozen=True)
+class _Passed:
+    """The messages under some evidence, and those among them that are new."""
+
+    messages: Messages
+    observed: Mapping[Observation, Leaf]
+    recomputed: set[Edge]
+
+
 @dataclass
 class _Shared:
     """What the trees that differ only in their evidence share."""
@@ -35,8 +46,16 @@ class _Shared:
     clustering: Clustering
     reading: Reading | None
     run: LiveRun
+    order: Order
     kept: "WeakKeyDictionary[ClusterTree, set[Relation]]" = field(default_factory=WeakKeyDictionary)
     """What each living tree needs the engine to hold."""
+
+    def observing(self, before: _Passed, evidence: Sequence[Observation]) -> _Passed:
+        known, old = before.observed, before.messages
+        observed = {found: known.get(found) or self.binding.observe(found) for found in evidence}
+        new = self.clustering.observing(old, observed, observed.keys() ^ known.keys())
+        changed = {edge for edge, at in old.carriers.items() if new.sent[at] is not old.sent.get(at)}
+        return _Passed(new, observed, changed)
 
 
 class ClusterTree:
@@ -47,35 +66,50 @@ class ClusterTree:
     """
 
     def __init__(
-        self,
-        shared: _Shared,
-        messages: Messages,
-        known: Mapping[Observation, Leaf],
-        evidence: Evidence | None,
+        self, shared: _Shared, start: _Passed, before: Sequence[Observation] | None, evidence: Evidence | None
     ) -> None:
-        binding, decomposition = shared.binding, shared.clustering.decomposition
-        self._shared = shared
+        """`before` is the evidence of the tree that this is made from. `start` may lie further back."""
+        decomposition = shared.clustering.decomposition
         self.clusters, self.separators = decomposition.clusters, decomposition.separators
-        observed = observations(binding.model, evidence)
-        self._observed = {found: known.get(found) or binding.observe(found) for found in observed}
-        changed = self._observed.keys() ^ known.keys()
-        self._messages = shared.clustering.observing(messages, self._observed, changed)
-        sent = self._messages.sent
-        self.recomputed = {
-            edge
-            for edge, carrier in messages.carriers.items()
-            if sent[carrier] is not messages.sent.get(carrier)
-        }
-        """The messages that were computed for this tree, and not taken over from the one before."""
-        self._total = self._belief(())
-        held = (relation for relations in self._messages.held for relation in relations)
-        shared.kept[self] = {*self._messages.relations(), self._total, *held}
-        if not self._fits([*self._messages.relations(), self._total]):
+        self._shared, self._latest, self._before = shared, start, before or ()
+        self._evidence = observations(shared.binding.model, evidence)
+        self._has_passed = False
+        self._posteriors = None if before is None else self._from_circuit(())
+        if self._posteriors is None:
+            self._pass_messages()
+
+    def _from_circuit(self, joint: Sequence[str]) -> Posteriors | None:
+        shared = self._shared
+        if shared.reading is not Reading.PROBABILITY:
+            return None
+        return repeats.posteriors(
+            shared.binding.model, joint, self._evidence, shared.run.engine, shared.order
+        )
+
+    def _pass_messages(self) -> _Passed:
+        """A circuit may answer all that the tree is asked, so this waits until it is needed."""
+        if self._has_passed:
+            return self._latest
+        shared, before = self._shared, self._latest
+        if list(before.observed) != list(self._before):
+            before = shared.observing(before, self._before)
+        passed = shared.observing(before, self._evidence)
+        self._total = shared.clustering.belief(passed.messages, ())
+        needed = [*passed.messages.relations(), self._total]
+        shared.kept[self] = {*needed, *(relation for held in passed.messages.held for relation in held)}
+        if not self._fits(needed):
             del shared.kept[self]
         with self._computed(self._total) as run:
             is_possible = run.has_rows(run.rows(self._total).query)
         if not is_possible:
-            raise explain_impossible(binding, observed, range(len(binding.model.factors)))
+            raise explain_impossible(shared.binding, self._evidence, range(len(shared.binding.model.factors)))
+        self._latest, self._has_passed = passed, True
+        return passed
+
+    @property
+    def recomputed(self) -> set[Edge]:
+        """The messages that are computed for this tree, and not taken over from the one before."""
+        return self._pass_messages().recomputed
 
     @property
     def total(self) -> Any:
@@ -83,6 +117,7 @@ class ClusterTree:
         reading = self._shared.reading
         if reading is None:
             return True
+        self._pass_messages()
         reading = Reading.LOG_VALUE if reading is Reading.PROBABILITY else reading
         with self._computed(self._total) as run:
             total = run.value(answers.joint(run, self._total, {}, reading))
@@ -91,25 +126,28 @@ class ClusterTree:
     @property
     def messages(self) -> Mapping[Edge, Table]:
         """The message from each cluster to each neighbor, on their separator. Probabilities sum to one."""
-        sent, carriers = self._messages.sent, self._messages.carriers
-        carried = {edge: sent[carrier].relation for edge, carrier in carriers.items()}
+        messages = self._pass_messages().messages
+        carried = {edge: messages.sent[carrier].relation for edge, carrier in messages.carriers.items()}
         return _MessageTables({edge: found for edge, found in carried.items() if found}, self._message)
 
     def belief(self, variables: Iterable[str]) -> Table:
         """The answer on any variables that one cluster holds. No message is computed again."""
-        names = self._shared.binding.model.names(variables)
-        return self._table(self._belief(names), names)
+        model, clustering = self._shared.binding.model, self._shared.clustering
+        names = model.names(variables)
+        is_held = any(True for _ in clustering.decomposition.containing(names))
+        if self._posteriors and is_held and circuit_answers.has_plain_labels(model, names):
+            found = self._posteriors if len(names) == 1 else self._from_circuit(names)
+            if found is not None:
+                return circuit_answers.joint(found, model, names, self._shared.run.engine)
+        return self._table(clustering.belief(self._pass_messages().messages, names), names)
 
     def with_evidence(self, evidence: Evidence | None) -> "ClusterTree":
         """The tree under this evidence instead. Only the messages that the change reaches are redone."""
-        return ClusterTree(self._shared, self._messages, self._observed, evidence)
+        return ClusterTree(self._shared, self._latest, self._evidence, evidence)
 
     def _message(self, edge: Edge, relation: Relation) -> Table:
         separator = self.clusters[edge[0]] & self.clusters[edge[1]]
         return self._table(relation, sorted(separator, key=self._shared.binding.index.__getitem__))
-
-    def _belief(self, names: Sequence[str]) -> Relation:
-        return self._shared.clustering.belief(self._messages, names)
 
     def _fits(self, targets: Sequence[Relation]) -> bool:
         """Compute the targets beside the messages, unless there is no room."""
@@ -205,6 +243,7 @@ def calibrate(
         clustering = Clustering(binding, chosen, order, max_separator)
         scratch.unpin()  # the copies need no snapshot, so none can be lost
         run = fixed_run(binding.catalog, clustering.layout(), clustering.arithmetic)
-        tree = ClusterTree(_Shared(binding, clustering, reading, run), clustering.unsent, {}, evidence)
+        shared = _Shared(binding, clustering, reading, run, order)
+        tree = ClusterTree(shared, _Passed(clustering.unsent, {}, set()), None, evidence)
         on_failure.pop_all()
     return tree

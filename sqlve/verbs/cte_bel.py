@@ -5,10 +5,12 @@ from typing import Any, cast
 
 from sqlve.compiler.algebra.semirings import Semiring, Weights
 from sqlve.compiler.steps.answers import Reading
+from sqlve.engines import engine_for
 from sqlve.model import Model
-from sqlve.model.evidence import Evidence
+from sqlve.model.evidence import Evidence, observations
 from sqlve.model.model import check_model
 from sqlve.planning.steps import Op
+from sqlve.questions import circuit_answers, repeats
 from sqlve.questions.ask import ask
 from sqlve.questions.beliefs import Beliefs
 from sqlve.questions.named_semirings import meaning_of
@@ -48,4 +50,8 @@ def marginals(
     >>> round(marginals(rain)["wet"]["yes"], 9)
     0.26
     """
-    return cast(ByState, ask(Marginals(model, variables, semiring=semiring), evidence, engine, order))
+    question = Marginals(model, variables, semiring=semiring)
+    names, observed = question.variables, observations(model, evidence)
+    if names and semiring is None and (found := repeats.posteriors(model, (), observed, engine, order)):
+        return circuit_answers.by_state(found, model, names, engine_for(engine))
+    return cast(ByState, ask(question, evidence, engine, order))

@@ -308,7 +308,7 @@ class Bench:
         return {"table": name, "view": f"{name}_view", "query": sqlve.sql(f"SELECT * FROM {name}")}[kind]
 
     def tuned(self, layout):
-        self.engine.tuning = replace(self.usual, **LAYOUTS.get(layout, {}))
+        self.engine.tuning = replace(self.usual, repeats=0, **LAYOUTS.get(layout, {}))
         return self.engine
 
     def script(self, model, verb, *args, **options):

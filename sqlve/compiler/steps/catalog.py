@@ -20,6 +20,7 @@ from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf
 
 RAW_COSTS = Additive("")  # of whatever type the table has
+LISTED_LABELS = 64  # so many are written out in a statement
 
 
 class Catalog(ABC):
@@ -138,7 +139,7 @@ class Catalog(ABC):
         domain = network.domains[variable]
         if not self.coded(domain):
             return cell, []
-        if not domain.columns and domain.size <= 64:
+        if not domain.columns and domain.size <= LISTED_LABELS:
             labels = [literal(label) for label in domain.labels]
             return fill("LIST_EXTRACT([:labels], :cell + 1)", labels=labels, cell=cell), []
         return column("label", alias), [

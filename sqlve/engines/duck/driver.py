@@ -59,6 +59,7 @@ class Duck(Driver):
         self._is_nameless = target in (None, ":memory:")
         self.sessions = None if self.borrowed else Sessions(self.connection)
         self._exposed: set[str] = set()
+        self._prepared: set[str] = set()
         self._settings = Settings(self.connection)
         self._spill: SpillFolder | None = None
         self._snapshot: Snapshot | None = None
@@ -193,6 +194,13 @@ class Duck(Driver):
     def insert(self, name: str, query: str) -> int:
         return int(self._execute(self._filling(name, query, is_new=False), writes=True)[0][0])
 
+    def prepare(self, name: str, query: str) -> None:
+        self._prepared.add(name)
+        self.rows(f"PREPARE {name} AS {query}")
+
+    def execute(self, name: str, argument: str) -> list[tuple[Any, ...]]:
+        return self.rows(f"EXECUTE {name}({self.sql(literal(argument))})")
+
     def side_by_side(self) -> int:
         """One more than the threads, which are idle while Python writes the next statement."""
         threads = 1 if self.sessions is None else int(self._settings["threads"])
@@ -220,10 +228,13 @@ class Duck(Driver):
         if snapshot and not snapshot.is_renewable:
             return False  # it would free nothing, and a failure would undo it
         views = self._exposed.intersection(names)
+        plans = self._prepared.intersection(names)
         dropping = ";".join(
-            f"DROP TABLE IF EXISTS {self._place(name)}" for name in names if name not in views
+            f"DEALLOCATE {name}" if name in plans else f"DROP TABLE IF EXISTS {self._place(name)}"
+            for name in names
+            if name not in views
         )
-        if snapshot and self.sessions and self.sessions.are_busy and not views:
+        if snapshot and self.sessions and self.sessions.are_busy and not (views or plans):
             self.sessions.run(dropping)  # the snapshot's own session would wait for the others
             return True
         self.wake()
@@ -235,6 +246,7 @@ class Duck(Driver):
         if snapshot and not snapshot.is_renewable:
             return False  # as it has just turned out, so this is not committed
         self._exposed -= views
+        self._prepared -= plans
         return True
 
     def close(self, names: Sequence[str]) -> None:
