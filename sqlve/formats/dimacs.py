@@ -8,6 +8,7 @@ from sqlve.formats.faults import Malformed, OnLine, expected
 from sqlve.formats.limits import check_variables
 from sqlve.formats.literal_weights import CACHET, COMPETITION, COMPETITION_2020, MINIC2D, LiteralWeights
 from sqlve.formats.numerals import integer
+from sqlve.formats.variable_names import variable_names
 from sqlve.model import Model
 
 _LITERALS = re.compile(r"(?:\s*+-?\d{1,18}+(?!\S))*+\s*+", re.ASCII)
@@ -152,7 +153,9 @@ class _Reader:
         shown = self._shown()
         for variable, false, true in self._weights.pairs(self._variables):
             self._clauses.weigh(variable, false, true)
-        domains = dict.fromkeys(map(str, range(1, self._variables + 1)), BOOLEAN)
+        names = variable_names(self._text, self._variables)
+        numbers = map(str, range(1, self._variables + 1))
+        domains = dict.fromkeys((names.get(number, number) for number in numbers), BOOLEAN)
         return Model(self._clauses.factors, domains, None if shown is None else map(str, shown))
 
     def _shown(self) -> dict[int, int] | None:

@@ -46,7 +46,9 @@ def observations(model: Model, evidence: Evidence | None) -> list[Observation]:
             f"evidence maps each variable to its state, as in {{'smoke': 'yes'}}, not {evidence!r}"
         )
     known = dict(evidence.items())
-    return [_binned(_observation(name, known[name]), model) for name in model.names(known)]
+    return [
+        _binned(_observation(name, value), model) for name, value in zip(model.names(known), known.values())
+    ]
 
 
 def _binned(observation: Observation, model: Model) -> Observation:

@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 from sqlglot import exp
 
-from sqlve.model.factor import Factor, Kind
+from sqlve.model.factor import Factor
 from sqlve.model.predicate import Predicate
+from sqlve.model.rules import Definition
 
 Item = TypeVar("Item")
 
@@ -62,10 +63,17 @@ def on_names(factor: Factor, names: Mapping[str, str]) -> Factor:
     """The factor with a name in the place of each number. `names` are by number."""
     if names.keys().isdisjoint(factor.scope):
         return factor
-    if factor.kind is Kind.WHERE and isinstance(factor.source, Predicate):
-        condition = factor.source.condition.copy()
-        for column in condition.find_all(exp.Column):
-            if column.name in names:
-                column.set("this", exp.to_identifier(str(names[column.name]), quoted=True))
-        return Factor.where(str(Predicate(condition)), name=factor.name)
-    return factor.on(*(names.get(variable, variable) for variable in factor.scope))
+    if isinstance(factor.source, Predicate):
+        return Factor.where(_renamed(factor.source, names), name=factor.name)
+    scope = [names.get(variable, variable) for variable in factor.scope]
+    if isinstance(factor.source, Definition):
+        return Factor.define(scope[-1], _renamed(factor.source.expression, names), name=factor.name)
+    return factor.on(*scope)
+
+
+def _renamed(predicate: Predicate, names: Mapping[str, str]) -> str:
+    condition = predicate.condition.copy()
+    for column in condition.find_all(exp.Column):
+        if column.name in names:
+            column.set("this", exp.to_identifier(str(names[column.name]), quoted=True))
+    return str(Predicate(condition))

@@ -15,6 +15,7 @@ from sqlve.compiler.tables.labels import LabelColumn
 from sqlve.engines import Scratch
 from sqlve.errors import InputError, unknown
 from sqlve.model import State, sources
+from sqlve.model.numbering import by_number, number_of
 from sqlve.sources.database_tables import open_table
 from sqlve.sources.user_tables import FrameTable, UserTable, alike, find_column
 
@@ -79,7 +80,9 @@ class Records:
 
     def match(self, variables: Iterable[str], mapping: Mapping[str, str | None] | None) -> dict[str, str]:
         """The column of each variable that has one: as mapped, or by name, or by name in another case."""
-        variables, mapping = list(variables), mapping or {}
+        variables = list(variables)
+        names = by_number(variables)
+        mapping = {names.get(name, name): wanted for name, wanted in (mapping or {}).items()}
         for name in mapping:
             if name not in variables:
                 raise unknown("variable", name, variables)
@@ -98,6 +101,8 @@ class Records:
     def _called(self, name: str) -> list[str]:
         """A table cannot hold every name: the engine cuts a long one, and sqlve gives it a suffix."""
         found = alike(name, self.names)
+        if not found and number_of(name) in self.names:
+            return [number_of(name)]
         if found or self.stored is None:
             return found
         dialect = self.engine.dialect
