@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sqlve.errors import InputError
 from sqlve.model.arguments import as_tuple, by_variable
 from sqlve.model.faults import ROW_SUM_SLACK
-from sqlve.model.labels import State, plain, positions
+from sqlve.model.labels import LabelType, State, plain, positions
 from sqlve.model.rows import Rows, every_key
 from sqlve.model.structure import Structure, require_states
 from sqlve.model.variable import declared_states, no_such_state
@@ -34,7 +34,7 @@ class Cause:
     def on(self, states: Sequence[State]) -> Chances:
         """A distribution for each state that the parent has."""
         rows = np.full(len(states), len(self.labels))
-        rows[positions(states, self.labels)] = range(len(self.labels))
+        rows[positions(states, _meant(self.labels, states))] = range(len(self.labels))
         return self.and_no_effect().take(rows, axis=0)
 
 
@@ -60,7 +60,7 @@ class NoisyMax(Structure):
         named = [*(cause.labels for cause in self.causes), self.states]
         for column, (name, found) in enumerate(states.items()):
             alone = column < len(self.causes) and bool(self.listed(column))
-            require_states(owner, name, named[column], found, alone)
+            require_states(owner, name, _meant(named[column], found or ()), found, alone)
 
     def table(self, states: tuple[tuple[State, ...], ...]) -> Rows:
         """The whole conditional table, for variables with these states."""
@@ -80,6 +80,13 @@ class NoisyOr(NoisyMax):
     def arguments(self, scope: tuple[str, ...]) -> dict[str, Any]:
         causes = {parent: float(cause.effects[1, 1]) for parent, cause in zip(scope, self.causes)}
         return {"child": scope[-1], "causes": causes, "leak": float(self.leak[1]), "states": self.states}
+
+
+def _meant(labels: Sequence[State], states: Sequence[State]) -> tuple[State, ...]:
+    """The keys of a file can only be text, so text is read in the type of the variable's states."""
+    kind = LabelType.of(states) if states else None
+    read = (kind.read(label) if kind and isinstance(label, str) else None for label in labels)
+    return tuple(label if meant is None else meant for label, meant in zip(labels, read))
 
 
 def normalized(chances: Chances) -> Chances:
@@ -149,7 +156,7 @@ def _distribution(given: Any, child: str, states: tuple[State, ...], when: str) 
     if hasattr(given, "items"):
         listed: list[Any] = [0] * len(states)
         for state, chance in given.items():
-            if (code := positions(states, [plain(state)])[0]) < 0:
+            if (code := positions(states, _meant([plain(state)], states))[0]) < 0:
                 raise no_such_state(child, state, states)
             listed[code] = chance
     else:

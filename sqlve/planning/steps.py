@@ -46,7 +46,7 @@ class Link:
     child: int
 
     def __str__(self) -> str:
-        return str(self.factor)
+        return f"{self.factor}"
 
 
 class Relation:

@@ -6,6 +6,7 @@ import numpy as np
 
 from sqlve.compiler.queries.states import is_at_position
 from sqlve.model import Factor, State
+from sqlve.model.evidence import Spelled
 from sqlve.model.labels import positions
 from sqlve.model.noisy import NoisyMax, normalized
 from sqlve.model.predicate import Predicate
@@ -25,7 +26,8 @@ def causes_of(factor: Factor, binding: Binding, network: Network) -> Causes:
         if name not in binding.model.open:
             effects[parent] = cause.on(states)
         elif cause.labels:
-            labels = [network.label(parent, code) for code in binding.codes(name, cause.labels)]
+            given = (Spelled(label) if isinstance(label, str) else label for label in cause.labels)
+            labels = [network.label(parent, code) for code in binding.codes(name, given)]
             effects[_position(factor, parent, labels, network)] = cause.and_no_effect()
     child = factor.scope[-1]
     codes = positions(binding.model.variables[child].states or (), noisy.states)

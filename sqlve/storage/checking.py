@@ -10,6 +10,8 @@ from sqlve.errors import InputError
 from sqlve.formats.faults import Several
 from sqlve.formats.files import PathLike, as_path, naming
 from sqlve.model import Factor, Kind, Model, Stored
+from sqlve.model.structure import Structure
+from sqlve.runtime.structured import spell_out_noisy
 from sqlve.sources.binding import Binding
 from sqlve.sources.live_catalog import LiveCatalog
 from sqlve.storage.descriptions import Description, describe
@@ -78,9 +80,9 @@ def _problems(described: Description, engine: Any) -> list[str]:
                 with suppress(InputError):
                     Binding(Model([factor], described.domains), scratch, catalog)
         else:
-            for position in (at for at, factor in enumerate(factors) if factor.kind is Kind.WHERE):
+            for position in (at for at, f in enumerate(factors) if f.kind in (Kind.WHERE, Kind.NOISY_MAX)):
                 try:
-                    binding.network([], [position])
+                    spell_out_noisy(binding.network([], [position]), binding, can_sum=True)
                 except InputError as error:
                     problems.append(str(error))
     return list(dict.fromkeys(problems))
@@ -99,4 +101,10 @@ def _repeated_children(factors: Iterable[Factor]) -> Iterator[str]:
 def _with_known_states(factors: Sequence[Factor], domains: Mapping[str, Any]) -> list[Factor]:
     """That a variable has no states is no problem of its own, if their table could not be read."""
     known = {*domains, *(name for factor in factors if factor.lists_states for name in factor.scope)}
+    known |= {
+        name
+        for factor in factors
+        for column, name in enumerate(factor.scope)
+        if isinstance(factor.source, Structure) and factor.source.listed(column)
+    }
     return [factor for factor in factors if known.issuperset(factor.scope)]

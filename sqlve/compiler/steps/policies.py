@@ -5,7 +5,18 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from sqlve.compiler.sql.syntax import Expr, call, cast, column, columns, fill, literal, over, select
+from sqlve.compiler.sql.syntax import (
+    Expr,
+    call,
+    cast,
+    column,
+    columns,
+    fill,
+    label_text,
+    literal,
+    over,
+    select,
+)
 from sqlve.compiler.steps import answers
 from sqlve.compiler.steps.lowering import state_order
 from sqlve.compiler.steps.run import Run
@@ -65,7 +76,7 @@ def strategy(run: Run, root: Relation, found: Sequence[Options], names: Mapping[
             chosen = run.network.label(options.decision, run.network.observed[options.decision])
             run.append(rows, select(blank | cells | {choice: literal(state_text(chosen))}), "")
             continue
-        cells |= {name: cast(column(name, "t"), "VARCHAR") for name in shown.values()}
+        cells |= {name: label_text(column(name, "t")) for name in shown.values()}
         comment = f"The best choice of {run.network.names[options.decision]}"
         run.append(rows, select(blank | cells, policy(run, options, shown, sort=False)), comment)
     outputs = {**columns(texts, "t"), utility: expected_utility(run, root)}
