@@ -17,6 +17,7 @@ from sqlve.learning.fitting import fit
 from sqlve.learning.report import Fit, FittedModel
 from sqlve.learning.structure_learning import learn
 from sqlve.model import Factor, Model, Variable, chain, sql
+from sqlve.model.chain import Chain
 from sqlve.planning.decomposition import Decomposition
 from sqlve.planning.orders.heuristics import Restarts
 from sqlve.plot import Picture, plot_impact, plot_information, plot_network, plot_plan, plot_tree
@@ -24,6 +25,8 @@ from sqlve.questions.decode import MostProbable, Optimum
 from sqlve.questions.decompositions import bucket_tree, join_tree, read_decomposition
 from sqlve.results.table import Table
 from sqlve.scoring.score import Scores, score
+from sqlve.sequences.fit_chain import FittedChain, fit_chain
+from sqlve.sequences.score_chain import score_chain
 from sqlve.storage.checking import check
 from sqlve.storage.models import read, write
 from sqlve.verbs.be_bel import log_partition, query
@@ -44,12 +47,14 @@ from sqlve.verbs.k_best import best
 from sqlve.verbs.mutual_information import information
 
 __all__ = [
+    "Chain",
     "ClusterTree",
     "Decomposition",
     "Engine",
     "EngineError",
     "Factor",
     "Fit",
+    "FittedChain",
     "FittedModel",
     "Impossible",
     "InputError",
@@ -79,6 +84,7 @@ __all__ = [
     "expect",
     "explain",
     "fit",
+    "fit_chain",
     "from_pgmpy",
     "from_pyagrum",
     "impact",
@@ -104,6 +110,7 @@ __all__ = [
     "read_query",
     "sample",
     "score",
+    "score_chain",
     "solutions",
     "sql",
     "to_pgmpy",

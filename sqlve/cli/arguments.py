@@ -26,7 +26,7 @@ PLANS = {
     "explain": "show the plan for a question, without running it",
     "sql": "print a SQL script that answers a question",
 }
-PLANNED = (*QUESTIONS, "calibrate", "score")
+PLANNED = (*QUESTIONS, "calibrate", "score", "score-chain")
 DIALECTS = "postgres, spark, databricks, trino, snowflake or bigquery"
 TAKE_NO_VARIABLES = ("log-partition", "mpe", "sample", "solutions", "minimize", "maximize", "best")
 
@@ -112,6 +112,7 @@ def _plan(parser: ArgumentParser, name: str) -> None:
         add("--name", default="answer", help="the name of the last dbt model (default: answer)")
         add("-o", "--output", metavar="FILE", help="save the script")
     _own_options(parser, PLANNED)
+    _events(parser, required=False)
     _evidence(parser)
 
 
@@ -150,6 +151,34 @@ def _fit(parser: ArgumentParser, _: str) -> None:
     _columns(parser)
 
 
+def _score_chain(parser: ArgumentParser, name: str) -> None:
+    _model(parser)
+    _events(parser)
+    _own_options(parser, [name])
+    _output(parser)
+
+
+def _fit_chain(parser: ArgumentParser, _: str) -> None:
+    add = parser.add_argument
+    _events(parser)
+    add("--states", type=int, metavar="N", help="hidden states (default: the symbols are the states)")
+    add("--start", dest="model", metavar="MODEL", help="a chain that Baum-Welch starts from")
+    add("-o", "--output", metavar="FILE", required=True, help="the model file to write")
+    add("--prior", type=float, default=0.0, help="a count that is added to every cell (default: 0)")
+    add("--max-iterations", type=int, default=200, metavar="N", help="of Baum-Welch (default: 200)")
+    add("--seed", type=int, help="for the random tables that it starts from")
+
+
+def _events(parser: ArgumentParser, required: bool = True) -> None:
+    """A plan has its source among its words, and has --order already."""
+    add = parser.add_argument
+    add("--id", required=required, metavar="COLUMN", help="which sequence an event belongs to")
+    add("--symbol", required=required, metavar="COLUMN", help="what was observed")
+    if required:
+        add("--order", required=True, metavar="COLUMN", help="what orders the events, or a list such as a,b")
+        _source(parser)
+
+
 def _check(parser: ArgumentParser, _: str) -> None:
     _model(parser)
 
@@ -186,8 +215,12 @@ def _own_options(parser: ArgumentParser, names: Sequence[str]) -> None:
     if "probability" in names:
         add("--event-file", metavar="FILE", help="constraints, such as a CNF, that make up the event")
         add("--log", action="store_true", help="give the natural logarithm of the probability")
-    if "score" in names:
+    if "score" in names or "score-chain" in names:
         add("--keep", action="extend", nargs="+", default=[], metavar="COLUMN", help="columns to copy")
+    if "score-chain" in names:
+        add("--no-posterior", dest="posterior", action="store_false", help="leave out each state's column")
+        add("--no-path", dest="path", action="store_false", help="leave out the most probable path")
+    if "score" in names:
         add("--complete", action="store_true", help="add each row's most probable completion")
         _columns(parser)
     if "calibrate" in names:
@@ -251,6 +284,8 @@ COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser, str], None]]] = {
     "calibrate": ("pass messages both ways along a cluster tree", _calibrate),
     "score": ("a posterior for each row of a table or file", _score),
     "fit": ("estimate a network's tables from rows", _fit),
+    "score-chain": ("decode each sequence in a table or file of events", _score_chain),
+    "fit-chain": ("estimate a Markov chain or a hidden Markov model from events", _fit_chain),
     **{name: (summary, _plan) for name, summary in PLANS.items()},
     "check": ("report all the problems of a model", _check),
     "convert": ("write a model in another format", _convert),

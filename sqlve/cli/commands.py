@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlve
 from sqlve.aggregates.verb import aggregate
-from sqlve.cli import output, parse_values, questions, statements
+from sqlve.cli import chains, output, parse_values, questions, statements
 from sqlve.cli.output import Answer
 from sqlve.cli.progress import reporting
 from sqlve.engines import Engine
@@ -59,9 +59,9 @@ def _read(arguments: Namespace, engine: Engine) -> Model:
     return model
 
 
-def _posed(arguments: Namespace, engine: Engine) -> tuple[Model, dict[str, Any]]:
+def _posed(arguments: Namespace, engine: Engine, model: Model | None = None) -> tuple[Model, dict[str, Any]]:
     """The model, and the options that every verb takes."""
-    model = parse_values.intervened(_read(arguments, engine), arguments)
+    model = parse_values.intervened(model or _read(arguments, engine), arguments)
     evidence, order = parse_values.evidence(model, arguments), parse_values.order(model, arguments.order)
     return model, {"evidence": evidence, "engine": engine, "order": order}
 
@@ -79,8 +79,11 @@ def _ask(arguments: Namespace, engine: Engine) -> Answer:
 def _plan(arguments: Namespace, engine: Engine, analyze: bool = False) -> "sqlve.Plan | AggregatePlan":
     if statements.is_statement(arguments):
         return statements.plan(arguments, engine, analyze)
-    model, options = _posed(arguments, engine)
+    model = _read(arguments, engine)
     command, words = questions.planned(model, arguments)
+    if command == "score-chain":
+        return chains.plan(model, words, arguments, engine, analyze)
+    model, options = _posed(arguments, engine, model)
     given = questions.positional(command, model, words, arguments)
     return sqlve.explain(
         model, command, *given, analyze=analyze, **options, **questions.keywords(command, arguments)
@@ -132,6 +135,10 @@ def _fit(arguments: Namespace, engine: Engine) -> Answer:
     return Answer("model", None, note=str(model.report))
 
 
+def _score_chain(arguments: Namespace, engine: Engine) -> Answer:
+    return chains.score_chain(_read(arguments, engine), arguments, engine)
+
+
 def _check(arguments: Namespace, engine: Engine) -> Answer:
     problems = sqlve.check(arguments.model, arguments.model_format, engine=engine)
     if problems:
@@ -155,5 +162,7 @@ _COMMANDS: dict[str, Callable[[Namespace, Engine], Answer]] = {
     "convert": _convert,
     "explain": _explain,
     "fit": _fit,
+    "fit-chain": chains.fit_chain,
+    "score-chain": _score_chain,
     "sql": _sql,
 }

@@ -9,6 +9,7 @@ from sqlve.compiler.export.script import Script
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.errors import InputError, listing
 from sqlve.explaining.aggregate_plan import AggregatePlan
+from sqlve.explaining.chain_plan import ChainPlan
 from sqlve.explaining.plan import Plan
 from sqlve.model import Model
 from sqlve.model.arguments import as_flag, as_text
@@ -19,6 +20,7 @@ from sqlve.runtime.calls import Attempt, attempt
 from sqlve.runtime.live_run import Timing
 from sqlve.runtime.problem import Order
 from sqlve.scoring.score import Scoring, repeatable, score
+from sqlve.sequences.score_chain import ChainScoring, prepared, score_chain
 from sqlve.verbs.cte_bel import Marginals
 from sqlve.verbs.registry import QUESTIONS
 
@@ -54,14 +56,18 @@ def explain(
         if args or options or evidence is not None or order != "auto":
             raise InputError("aggregate takes a SELECT and an engine, and nothing else")
         return AggregatePlan(as_text(model, "the query"), engine, as_flag(analyze, "analyze"))
-    verbs: dict[str, Callable[..., Any]] = {**QUESTIONS, "score": score}
+    verbs: dict[str, Callable[..., Any]] = {**QUESTIONS, "score": score, "score_chain": score_chain}
     if name not in verbs:
         raise InputError(f"there is no verb {verb!r} to explain; use {listing([*verbs, 'aggregate'], 30)}")
+    if name == "score_chain" and order != "auto":  # there it is a column
+        options["order"] = order
     try:
         arguments = signature(verbs[name]).bind(model, *args, **options).arguments
     except TypeError as error:
         raise InputError(f"cannot explain {name}: {error}") from None
     analyze = as_flag(analyze, "analyze")
+    if name == "score_chain":
+        return _chain_plan(arguments, evidence, engine, analyze)
     if name == "score":
         scored = repeatable({**arguments, "evidence": evidence, "order": order})
         return attempt(engine, lambda call: ScorePlan(Scoring(call, **scored), analyze), not analyze)
@@ -70,6 +76,13 @@ def explain(
         for value in list(arguments.values())[1:]
     ]
     return plan(f"{name}({', '.join(given)})", QUESTIONS[name](**arguments), evidence, engine, order, analyze)
+
+
+def _chain_plan(arguments: dict[str, Any], evidence: Evidence | None, engine: Any, analyze: bool) -> Plan:
+    if evidence:
+        raise InputError("score_chain takes no evidence, since the events are its evidence")
+    given = prepared(engine, **arguments)
+    return attempt(engine, lambda call: ChainPlan(ChainScoring(call, *given), analyze), not analyze)
 
 
 class ScorePlan(Plan):

@@ -12,12 +12,13 @@ from sqlve.compiler.chains.passes import Counts
 from sqlve.compiler.chains.tables import ChainTables, Doubles
 from sqlve.errors import Impossible, InputError, TooLarge
 from sqlve.learning import counting
-from sqlve.learning.estimates import estimate, merged
-from sqlve.learning.fitting import MOST_DENSE_CELLS, Fit, FittedModel
+from sqlve.learning.estimates import dense, estimate, log_likelihood, merged, pooled
+from sqlve.learning.fitting import MOST_DENSE_CELLS, amount
+from sqlve.learning.observed import Observed
+from sqlve.learning.report import Fit, FittedModel
 from sqlve.model import Factor, Kind, Model, Rows, State
 from sqlve.model.arguments import as_whole_number
 from sqlve.model.chain import Chain
-from sqlve.model.factor import finite_number
 from sqlve.model.rows import every_key
 from sqlve.model.variable import declared_states
 from sqlve.runtime.calls import Attempt, attempt
@@ -57,9 +58,7 @@ def fit_chain(
     >>> print(fit_chain(days, "town", "day", "sky").report)
     Fitted to 5 rows by counting; log-likelihood -2.77258872
     """
-    for name, amount in ("prior", prior), ("tolerance", tolerance):
-        if finite_number(amount, name) < 0:
-            raise InputError(f"{name} must be 0 or more, not {amount!r}")
+    prior, tolerance = amount(prior, "prior"), amount(tolerance, "tolerance")
     iterations = as_whole_number(max_iterations, "max_iterations")
     seed = 0 if seed is None else as_whole_number(seed, "seed")
     hidden, given = _hidden_states(states), None if start is None else tables_of(start, engine)
@@ -68,11 +67,11 @@ def fit_chain(
     source, order = rereadable(source), column_list(order)
 
     def work(call: Attempt) -> FittedChain:
-        fitting = _Fitting(EventLog(call, source, id, order, symbol), given, float(prior))
+        fitting = _Fitting(EventLog(call, source, id, order, symbol), given, prior)
         if given is None and not hidden and not fitting.has_gaps:
             return fitting.counted()
         first = given or (fitting.drawn(hidden, seed) if hidden else fitting.smoothed())
-        return fitting.baum_welch(first, iterations, float(tolerance))
+        return fitting.baum_welch(first, iterations, tolerance)
 
     return attempt(engine, work)
 
@@ -103,9 +102,7 @@ def _dense(labels: tuple[tuple[State, ...], ...], cells: Doubles) -> Rows:
 def _padded(counts: Rows, extra: float) -> Rows:
     """Every cell, with some more than its count."""
     _check_size(counts.shape)
-    cells = np.full(counts.shape, extra)
-    cells[tuple(counts.codes.T)] += counts.values
-    return _dense(counts.labels, cells)
+    return _dense(counts.labels, extra + dense([counts], counts.shape).reshape(counts.shape))
 
 
 def _chain(tables: Sequence[Rows], report: Fit | None = None) -> FittedChain:
@@ -130,11 +127,10 @@ class _Fitting:
     def __init__(self, log: EventLog, start: ChainTables | None, prior: float) -> None:
         self.scratch, self.prior, name = log.scratch, prior, log.symbol
         declared = {} if start is None else {name: start.symbols}
-        found, tallies = counting.count(log.records, {name: name}, None, [(name,)], declared)
-        self.symbols, codes, weights = found[name], tallies[name,].codes[name], tallies[name,].weights
-        seen = codes != counting.GAP
-        self.frequencies = np.bincount(codes[seen], weights[seen], len(self.symbols))
-        self.rows, self.has_gaps = int(self.frequencies.sum()), not seen.all()
+        found = counting.count(Observed(log.records, {name: name}, None, declared), [(name,)])
+        self.symbols, self.has_gaps = found.states[name], bool(found.gappy)
+        self.frequencies = dense([found.families[name,]], (len(self.symbols),))
+        self.rows = int(self.frequencies.sum())
         if not self.rows:
             raise InputError(f"no row of {log.records} has a symbol in {name!r}")
         self.whole = log.read(self.symbols)
@@ -146,21 +142,21 @@ class _Fitting:
         totals, others = np.column_stack(found[: len(counts.keys)]), found[len(counts.keys) :]
         own = np.tile(np.array(counts.keys, np.int32), (len(totals), 1))
         codes = np.column_stack([own, *(np.repeat(key, len(counts.keys)) for key in others)])
-        return Rows(labels, codes.astype(np.int32), totals.astype(float).ravel()).take(totals.ravel() > 0)
+        rows = Rows(labels, codes.astype(np.int32), totals.astype(float).ravel())
+        return merged(rows.take(totals.ravel() > 0))
 
     def _estimated(self, counts: Sequence[Rows], prior: float) -> tuple[list[Rows], float]:
         """The tables, and the log-likelihood of the counts. Only a very large table gets defaults."""
         counts = [_padded(c, 0.0) if prior and prod(c.shape) <= MOST_DENSE_CELLS else c for c in counts]
-        found = estimate(self.scratch, counts, prior)
-        tables = [table.rows for table in found]
+        tables = [found.rows for found in estimate(self.scratch, counts, prior)]
         tables = [replace(rows, defaults=None) if len(rows) == prod(rows.shape) else rows for rows in tables]
-        return tables, fsum(table.log_likelihood for table in found)
+        return tables, fsum(log_likelihood(own.values, rows) for own, rows in zip(counts, tables))
 
     def _seen(self) -> list[Rows]:
         """The counts of first symbols, and of one symbol after another."""
         first = self._fetched(Counts(events.first_symbols(self.whole)), (self.symbols,))
         pairs = self._fetched(Counts(events.symbol_pairs(self.whole)), (self.symbols, self.symbols))
-        return [merged(first), merged(pairs)]
+        return [first, pairs]
 
     def counted(self) -> FittedChain:
         tables, likelihood = self._estimated(self._seen(), self.prior)
@@ -179,8 +175,8 @@ class _Fitting:
         _check_size((size, max(size, len(self.symbols))))
         moves = 1 + random.random((size, size)) + size * np.eye(size)
         emitted = self.frequencies * (0.1 + random.exponential(size=(size, len(self.symbols))))
-        tables = {(states,): np.ones(size)}, {(states, states): moves}, {(states, self.symbols): emitted}
-        return self._start([_dense(*pair) for table in tables for pair in table.items()])
+        labels = (states,), (states, states), (states, self.symbols)
+        return self._start(list(map(_dense, labels, (np.ones(size), moves, emitted))))
 
     def _expected(self, tables: ChainTables, schedule: Schedule) -> tuple[float, list[Rows]]:
         """The E step: the log-likelihood, and the expected counts for each table."""
@@ -196,7 +192,7 @@ class _Fitting:
             likelihoods.append(likelihood)
             parts.append(list(map(self._fetched, counts, labels)))
         drop_all_but(self.scratch, before)
-        return fsum(likelihoods), [_summed(own) for own in zip(*parts)]
+        return fsum(likelihoods), list(map(pooled, zip(*parts)))
 
     def _log_prior(self, tables: ChainTables) -> float:
         if not self.prior:
@@ -227,8 +223,3 @@ def _labels(tables: ChainTables) -> list[tuple[tuple[State, ...], ...]]:
 def _listed(tables: ChainTables) -> list[Rows]:
     matrices = (table.listed() for table in (tables.initial, tables.transitions, tables.emissions))
     return [Rows(own, m.codes[:, -len(own) :], m.values) for own, m in zip(_labels(tables), matrices)]
-
-
-def _summed(parts: Sequence[Rows]) -> Rows:
-    values = np.concatenate([part.values for part in parts])
-    return merged(Rows(parts[0].labels, np.concatenate([part.codes for part in parts]), values))

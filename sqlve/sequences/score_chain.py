@@ -46,10 +46,10 @@ def score_chain(
     >>> moves = {"src": ["dry", "dry", "wet"], "dst": ["dry", "wet", "dry"], "p": [0.9, 0.1, 1.0]}
     >>> days = {"town": [1, 1, 1], "day": [1, 2, 3], "sky": ["dry", None, "dry"]}
     >>> score_chain(chain(moves, 1, {"dry": 1}), days, "town", "day", "sky")
-    town  day     p_dry    p_wet  best       log_p  status
-    1     1           1        0  dry   -0.0943107  ok
-    1     2     0.89011  0.10989  dry   -0.0943107  ok
-    1     3           1        0  dry   -0.0943107  ok
+    town  day    p_dry    p_wet  best       log_p  status
+    1     1          1        0  dry   -0.0943107  ok
+    1     2    0.89011  0.10989  dry   -0.0943107  ok
+    1     3          1        0  dry   -0.0943107  ok
     """
     arguments = prepared(engine, model, source, id, order, symbol, keep, posterior, path)
     return attempt(engine, lambda call: ChainScoring(call, *arguments).run())

@@ -8,6 +8,7 @@ from sqlve.errors import InputError
 from sqlve.formats.files import PathLike, as_path, naming
 from sqlve.formats.registry import format_name
 from sqlve.model import Model, Stored
+from sqlve.model.chain import recognized
 from sqlve.storage.copies import in_memory
 from sqlve.storage.descriptions import describe
 from sqlve.storage.loading import load
@@ -34,8 +35,8 @@ def read(path: PathLike, format: str | None = None, *, engine: Any = None) -> Mo
     with naming(path := as_path(path)):
         name = format_of(path, format)
         if name in SUFFIXES:
-            return load(path, engine) if name == "duckdb" else describe(path).model()
-    return formats.read(path, name)
+            return recognized(load(path, engine) if name == "duckdb" else describe(path).model())
+    return recognized(formats.read(path, name))
 
 
 def write(model: Model, path: PathLike, format: str | None = None, *, engine: Any = None) -> None:
