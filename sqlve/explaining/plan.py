@@ -200,7 +200,7 @@ class Plan:
         found = []
         for relation in step.inputs:
             if isinstance(relation, Leaf):
-                found.append(str(relation.origin))
+                found.append(f"{relation.origin}")
             elif isinstance(relation, Step):
                 found += (
                     self._inputs(relation)

@@ -22,6 +22,8 @@ class Clauses:
     def __init__(self) -> None:
         self.factors: list[Factor] = []
         self.count = 0
+        self.names: dict[str, str] = {}
+        """By number, for the variables that have a name."""
         self._falsifying: dict[tuple[tuple[bool, ...], int | None], Rows] = {}
         self._weights: dict[tuple[float, float], Rows] = {}
 
@@ -32,6 +34,8 @@ class Clauses:
         scope = [str(abs(literal)) for literal in distinct]
         if len(set(scope)) < len(scope):
             return  # It has a literal and its negation, so nothing falsifies it.
+        if self.names:
+            scope = [self.names.get(number, number) for number in scope]
         signs = tuple([literal < 0 for literal in distinct])
         rows = self._falsifying.get((signs, cost))
         if rows is None:

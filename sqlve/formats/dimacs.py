@@ -91,6 +91,7 @@ class _Reader:
         self._has_header, self._has_costs = True, words[1] == "wcnf"
         self._variables = integer(words[2], "the number of variables")
         check_variables(self._variables)
+        self._clauses.names = variable_names(self._text, self._variables)
         self._promised = integer(words[3], "the number of clauses")
         if words[1] == "pcnf":
             self._projections.setdefault(_SHOW_2020, {})
@@ -153,7 +154,7 @@ class _Reader:
         shown = self._shown()
         for variable, false, true in self._weights.pairs(self._variables):
             self._clauses.weigh(variable, false, true)
-        names = variable_names(self._text, self._variables)
+        names = self._clauses.names if self._has_header else variable_names(self._text, self._variables)
         numbers = map(str, range(1, self._variables + 1))
         domains = dict.fromkeys((names.get(number, number) for number in numbers), BOOLEAN)
         return Model(self._clauses.factors, domains, None if shown is None else map(str, shown))

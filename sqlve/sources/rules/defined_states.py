@@ -74,5 +74,5 @@ def _listing_states(name: str, model: Model) -> Model:
     for factor in model.factors:
         if name in factor.scope and factor.lists_states and isinstance(factor.source, Stored):
             column = factor.columns[factor.scope.index(name)]
-            factors.append(Factor.allowed(factor.source, {name: column}, name=str(factor)))
+            factors.append(Factor.allowed(factor.source, {name: column}, name=factor.title))
     return Model(factors)
