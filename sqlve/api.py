@@ -1,8 +1,10 @@
 """The public names. The package loads this module on first use, so that `sqlve --help` is quick."""
 
+from sqlve.aggregates.verb import aggregate
 from sqlve.compiler.algebra.semirings import Semiring
 from sqlve.engines import Engine, connect
 from sqlve.errors import EngineError, Impossible, InputError, SqlveError, TooLarge
+from sqlve.explaining.aggregate_plan import AggregatePlan
 from sqlve.explaining.explain import explain
 from sqlve.explaining.plan import Plan
 from sqlve.formats import (
@@ -47,6 +49,7 @@ from sqlve.verbs.k_best import best
 from sqlve.verbs.mutual_information import information
 
 __all__ = [
+    "AggregatePlan",
     "Chain",
     "ClusterTree",
     "Decomposition",
@@ -71,6 +74,7 @@ __all__ = [
     "Table",
     "TooLarge",
     "Variable",
+    "aggregate",
     "best",
     "bucket_tree",
     "calibrate",

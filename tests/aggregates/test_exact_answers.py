@@ -14,6 +14,8 @@ PAIRS = "orders o JOIN visits v ON v.customer = o.customer"
     [
         "SELECT COUNT(*) FROM orders JOIN visits USING (customer) WHERE customer < 5",
         "SELECT customer, COUNT(*) FROM (SELECT customer FROM orders) NATURAL JOIN visits GROUP BY ALL",
+        f"FROM {PAIRS} SELECT COUNT(*)",
+        "SELECT COUNT(*) FROM main.orders JOIN visits ON main.orders.customer = visits.customer",
         "SELECT SUM(amount) FROM orders o, visits v WHERE o.customer = V.Customer;",
         f"SELECT region, COUNT(*) FROM customers c JOIN ({PAIRS}) ON c.id = o.customer GROUP BY region",
         "SELECT COUNT(*), COUNT(o.id) FROM orders o RIGHT JOIN visits v ON v.customer = o.customer + 3",

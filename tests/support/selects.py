@@ -108,16 +108,8 @@ def random_select(random):
 
 
 def assert_same_rows(found, wanted, is_ordered, sql):
-    def key(row):
-        return [
-            (cell is None, round(cell, 6) if isinstance(cell, float | Decimal) else cell or 0) for cell in row
-        ]
-
     def spelled(row):
-        return [
-            (missing, str(float(cell) + 0) if not isinstance(cell, str) else cell)
-            for missing, cell in key(row)
-        ]
+        return [str(round(float(cell), 6) + 0 if isinstance(cell, float | Decimal) else cell) for cell in row]
 
     if not is_ordered:
         found, wanted = (sorted(rows, key=spelled) for rows in (found, wanted))
