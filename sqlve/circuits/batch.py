@@ -1,7 +1,7 @@
 """Rows of evidence on one model, and their columns as codes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlve.circuits.projections import code_column
 from sqlve.compiler.algebra.semirings import Arithmetic, Weights
@@ -27,6 +27,7 @@ from sqlve.model.variable import mixed_type_classes
 from sqlve.planning.orders.search import Elimination
 from sqlve.planning.steps import Op
 from sqlve.runtime.problem import Order, Task, simplified
+from sqlve.runtime.structured import open_choices, require_choices
 from sqlve.sources.binding import Binding
 
 COMPARED_STATES = 24  # a join finds a label among more sooner than comparing it with each
@@ -58,8 +59,13 @@ class Batch:
         return Task(Op.SUM, self.arithmetic, kept, needed=needed if self.is_normalized else None)
 
     def elimination(self, task: Task) -> Elimination:
-        """No state is ruled out, as a row may have any."""
-        return simplified(self.binding, task, self.evidence, propagate=False)[0]
+        """No state is ruled out, as a row may have any. A row may also make a decision."""
+        found, _ = simplified(
+            self.binding, replace(task, leaves_choices=True), self.evidence, propagate=False
+        )
+        leaves = (leaf for leaf in found.network.leaves if not leaf.scope <= self.observed.keys())
+        require_choices((leaf.factor for leaf in leaves), self.evidence)
+        return found
 
     def coded(self, rows: Expr, carried: Columns, catalog: Catalog, for_circuit: bool = True) -> Expr:
         """The `carried` cells, a code for each observed variable, and `known`, which is negative if a
@@ -99,6 +105,9 @@ class Batch:
             template = "CASE WHEN :missing THEN 0 ELSE COALESCE(:found, :unknown) END"
             cells[name] = fill(template, missing=labels.missing, found=found, unknown=UNKNOWN)
             signs.append(column(name, "t"))
+        model = self.binding.model
+        for decision in self.observed.keys() & model.positions(open_choices(model.factors, self.evidence)):
+            signs.append(fill(":code - 1", code=column(code_column(decision), "t")))  # a gap is no choice
         kept = columns([*carried, *map(code_column, self.observed)], "t")
         read = select(cells or {"one": literal(1)}, rows, joins=joins)
         return select({**kept, "known": bit_or(signs)}, select(kept | binned, read) if binned else read)

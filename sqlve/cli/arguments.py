@@ -20,6 +20,7 @@ QUESTIONS = {
     "minimize": "the assignment of least cost",
     "maximize": "the assignment of greatest total, reading costs as gains",
     "best": "the k best assignments, by probability or by cost",
+    "decide": "the policy for each decision that gives the greatest expected utility",
     "eliminate": "eliminate all but the VARIABLEs under any semiring",
 }
 PLANS = {
@@ -28,7 +29,7 @@ PLANS = {
 }
 PLANNED = (*QUESTIONS, "calibrate", "score", "score-chain")
 DIALECTS = "postgres, spark, databricks, trino, snowflake or bigquery"
-TAKE_NO_VARIABLES = ("log-partition", "mpe", "sample", "solutions", "minimize", "maximize", "best")
+TAKE_NO_VARIABLES = ("log-partition", "mpe", "sample", "solutions", "minimize", "maximize", "best", "decide")
 
 EPILOG = """\
 examples:

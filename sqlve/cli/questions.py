@@ -25,7 +25,9 @@ def planned(model: Model, arguments: Namespace) -> tuple[str, list[str]]:
         return words[0].replace("_", "-"), words[1:]
     if model.has_costs:
         return "minimize", words
-    if all(factor.kind is not Kind.WEIGHTS for factor in model.factors):
+    if not words and {Kind.DECISION, Kind.UTILITIES} <= {factor.kind for factor in model.factors}:
+        return "decide", words
+    if not any(factor.has_weights for factor in model.factors):
         return "count", words
     return "query" if words else "marginals", words
 

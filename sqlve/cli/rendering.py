@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
+from sqlve.compiler.sql.syntax import distinct_names
+from sqlve.compiler.steps.policies import HEADINGS
 from sqlve.errors import InputError
 from sqlve.formats.uai_writer import numbered_states
 from sqlve.model import Model
@@ -16,6 +18,7 @@ from sqlve.results.by_state import ByState
 from sqlve.results.table import Table
 from sqlve.results.text import aligned, shown
 from sqlve.verbs.cluster_tree_elimination import ClusterTree
+from sqlve.verbs.elim_meu import Strategy
 
 BAR_WIDTH = 24
 
@@ -42,10 +45,31 @@ def _clusters(tree: ClusterTree) -> list[dict[str, Any]]:
     ]
 
 
+def _policies(strategy: Strategy) -> Table:
+    rows = [
+        (decision, {name: state_text(row[column]) for name, column in policy.columns.items()})
+        for decision, policy in strategy.policy.items()
+        for row in policy
+    ]
+    decision, choice, utility = HEADINGS
+    known = dict.fromkeys(name for own, row in rows for name in row if name != own)
+    contexts = {
+        str(heading): [None if name == own else row.get(name) for own, row in rows]
+        for name, heading in distinct_names(known, HEADINGS).items()
+    }
+    names, choices = [own for own, _ in rows], [row[own] for own, row in rows]
+    utilities = [strategy.expected_utility] * len(rows)
+    if not rows:
+        return Table.of({utility: [strategy.expected_utility]})
+    return Table.of({decision: names, **contexts, choice: choices, utility: utilities})
+
+
 def as_table(name: str, answer: Any) -> Table:
     """With the columns that an exported script returns."""
     if isinstance(answer, Table):
         return answer
+    if isinstance(answer, Strategy):
+        return _policies(answer)
     if isinstance(answer, ClusterTree):
         rows = _clusters(answer)
         columns = {key: [row[key] for row in rows] for key in rows[0]}
@@ -65,6 +89,10 @@ def text_lines(name: str, answer: Any, bars: bool) -> Iterator[str]:
         yield from aligned([("variable", "state"), *rows], [False, False])
         column, value = _value_of(answer)
         yield f"\n{column}: {_number(value)}"
+    elif isinstance(answer, Strategy):
+        for policy in answer.policy.values():
+            yield from (*policy.lines(), "")
+        yield f"expected_utility: {_number(answer.expected_utility)}"
     elif isinstance(answer, ClusterTree):
         yield from as_table(name, answer).lines()
         yield "\ntotal: " + _json(answer.total).strip('"')
@@ -103,6 +131,9 @@ def json_lines(name: str, answer: Any) -> Iterator[str]:
         yield "]"
     elif isinstance(answer, MostProbable | Optimum):
         yield _json(dict([("assignment", answer.assignment), _value_of(answer)]))
+    elif isinstance(answer, Strategy):
+        policies = {decision: policy.to_rows() for decision, policy in answer.policy.items()}
+        yield _json({"expected_utility": answer.expected_utility, "policy": policies})
     elif isinstance(answer, ClusterTree):
         yield _json({"clusters": _clusters(answer), "total": answer.total})
     else:
@@ -117,6 +148,8 @@ def _json(value: Any) -> str:
     """
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_json(key)}: {_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_json, value))}]"
     if isinstance(value, float) and not math.isfinite(value):
         return f'"{json.dumps(value)}"'
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):

@@ -31,8 +31,7 @@ class Causes:
         levels = np.arange(len(self.leak), dtype=np.int32)
         so_far = [network.add_chance("effect", range(len(levels))) for _ in self.effects] + [self.child]
         leaves = [self._link((so_far[0],), self.leak)]
-        # Factors with the same parents take them in the same order, or each would make the other wide.
-        for before, parent, after in zip(so_far, sorted(self.effects), so_far[1:]):
+        for before, parent, after in zip(so_far, self.effects, so_far[1:]):
             effects = self.effects[parent]
             chances = np.where(levels[:, None, None] < levels, effects, 0.0)
             chances[levels, :, levels] = effects.cumsum(axis=1).T
@@ -56,7 +55,7 @@ class Causes:
         sets = [_levels(self.leak)]
         before = network.add_auxiliary(f"levels {len(network.auxiliary) + 1}", range(1), ())
         leaves = []
-        for parent in sorted(self.effects):
+        for parent in self.effects:
             reached: dict[frozenset[int], int] = {}
             own = list(map(_levels, self.effects[parent]))
             keys = [

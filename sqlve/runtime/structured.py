@@ -25,11 +25,15 @@ def spell_out_noisy(network: Network, binding: Binding, can_sum: bool) -> None:
             network.leaves += causes.running_maximum(network) if can_sum else [causes.table(network)]
 
 
-def require_choices(factors: Iterable[Factor | None], evidence: Iterable[Observation]) -> None:
-    """Refuse the decisions among some factors, but for those that the evidence makes."""
+def open_choices(factors: Iterable[Factor | None], evidence: Iterable[Observation]) -> list[str]:
+    """The decisions among some factors, but for those that the evidence makes."""
     made = {observation.variable for observation in evidence if observation.is_one_state}
-    decisions = (f.child for f in factors if f is not None and f.kind is Kind.DECISION)
-    if unmade := [name for name in decisions if name not in made]:
+    decisions = (f.scope[-1] for f in factors if f is not None and f.kind is Kind.DECISION)
+    return [name for name in decisions if name not in made]
+
+
+def require_choices(factors: Iterable[Factor | None], evidence: Iterable[Observation]) -> None:
+    if unmade := open_choices(factors, evidence):
         raise InputError(
             f"the answer depends on what is decided for {listing(unmade)}; "
             "give each such decision one state in the evidence, or use decide"

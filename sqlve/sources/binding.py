@@ -1,7 +1,7 @@
 """A model as one engine has it during one call."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -105,13 +105,10 @@ class Binding:
 
         `outer` are the variables that must outlast the others, if any must.
         """
-        if outer not in self._predicates:
-            chains = Chains(self.model, self.domains, self.engine.tuning, self.every_code, outer)
-            self._predicates[outer] = Predicates(self.catalog, self.index, chains)
         network = Network(list(self.names), list(self.domains))
         network.leaves += [self.observe(observation) for observation in evidence]
         chosen = list(range(len(self.model.factors)) if factors is None else factors)
-        rules = self._predicates[outer].leaves([self.model.factors[at] for at in chosen], network)
+        rules = self._rules(outer).leaves([self.model.factors[at] for at in chosen], network)
         for position in chosen:
             factor = self.model.factors[position]
             if is_rule(factor):
@@ -121,6 +118,16 @@ class Binding:
             elif factor.kind is not Kind.UTILITIES or utilities:
                 network.leaves.append(self._leaf(factor, self.model.aligned[position]))
         return network
+
+    def _rules(self, outer: tuple[str, ...]) -> Predicates:
+        if outer not in self._predicates:
+            chains = Chains(self.model, self.domains, self.engine.tuning, self.every_code, outer)
+            self._predicates[outer] = Predicates(self.catalog, self.index, chains)
+        return self._predicates[outer]
+
+    def ranks(self) -> Mapping[str, int]:
+        """The order in which a chain of small tables should read its variables."""
+        return self._rules(()).chains.ranks
 
     def _choice(self, factor: Factor, choice: Choice) -> Leaf:
         """Any state may be chosen. What is known then matters only to `decide`."""

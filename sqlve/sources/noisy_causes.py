@@ -21,7 +21,9 @@ def causes_of(factor: Factor, binding: Binding, network: Network) -> Causes:
     noisy = factor.source
     assert isinstance(noisy, NoisyMax)
     effects = {}
-    for name, cause in zip(factor.parents, noisy.causes):
+    causes = dict(zip(factor.parents, noisy.causes))
+    for name in sorted(causes, key=binding.ranks().__getitem__):
+        cause = causes[name]
         parent, states = binding.index[name], binding.model.variables[name].states or ()
         if name not in binding.model.open:
             effects[parent] = cause.on(states)

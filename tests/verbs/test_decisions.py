@@ -352,3 +352,21 @@ def test_other_verbs_ignore_utilities_and_later_decisions(wildcatter):
     assert sqlve.count(wildcatter, evidence={"test": "yes", "drill": "yes"}) == 9
     with pytest.raises(sqlve.Impossible, match="test = no"):
         sqlve.query(wildcatter, ["oil"], {"test": "no", "result": "open"})
+
+
+def test_a_scored_row_makes_its_own_decision(wildcatter, bench, engine):
+    seen = {"id": [1, 2, 3], "test": ["yes", "no", None], "result": ["closed", "none", "open"]}
+    scored = sqlve.score(wildcatter, seen, ["oil"], ["id"], engine=engine).to_rows()
+    found = [(row["p_oil_dry"], row["status"]) for row in sorted(scored, key=lambda row: row["id"])]
+    assert found == [(near(5 / 24), "ok"), (near(0.5), "ok"), (None, "unknown_state")]
+
+
+def test_the_command_line(wildcatter, cli):
+    sqlve.write(wildcatter, "oil.duckdb")
+    assert "yes   diffuse  no" in cli("decide", "oil.duckdb")
+    answer = cli.json("decide", "oil.duckdb", "-e", "test=no")
+    assert (answer["expected_utility"], answer["policy"]["test"]) == (near(20), [{"test": "no"}])
+    header, first, *_ = cli("decide", "oil.duckdb", "--format", "csv").split()
+    assert header == "decision,test,result,choice,expected_utility" and first.startswith("test,,,yes,22.")
+    assert cli("explain", "oil.duckdb").startswith("decide()")
+    assert "decided for test" in cli.error(2, "query", "oil.duckdb", "result")

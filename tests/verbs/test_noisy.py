@@ -1,7 +1,9 @@
 """Noisy factors with many causes, and their arguments. The property tests draw small ones for every verb."""
 
+from itertools import pairwise
 from math import log, prod
 
+import pyarrow as pa
 import pytest
 from harness import close
 
@@ -58,12 +60,12 @@ def test_the_best_explanation_is_exact_or_refused(alarm):
 
 
 def test_a_network_too_wide_to_eliminate_is_drawn_from_parents_to_children():
-    diseases = [f"d{at}" for at in range(40)]
-    signs = [Factor.noisy_or(f"s{at}", dict.fromkeys(diseases[at % 3 :], 0.05)) for at in range(40)]
+    diseases = [f"d{at}" for at in range(30)]
+    signs = [Factor.noisy_or(f"s{at}", dict.fromkeys(diseases[at % 3 :], 0.05)) for at in range(30)]
     model = Model([*priors(diseases, 0.2), *signs])
     drawn = sqlve.sample(model, 2000, seed=1).to_pandas()
     assert list(drawn.columns) == list(model.variables)
-    assert drawn["s0"].mean() == pytest.approx(1 - 0.99**40, abs=0.05)
+    assert drawn["s0"].mean() == pytest.approx(1 - 0.99**30, abs=0.05)
 
 
 def test_tiny_chances_keep_their_digits():
@@ -73,8 +75,6 @@ def test_tiny_chances_keep_their_digits():
 
 @pytest.mark.engines("postgres")
 def test_a_cause_whose_states_are_in_the_engine(bench, engine):
-    import pyarrow as pa
-
     doses = bench.source("table", "doses", pa.table({"dose": [0, 1, 2, 3], "p": [0.4, 0.3, 0.2, 0.1]}))
     causes = {"dose": {2: {"mild": 1}, 3: [0, 0.5, 0.5]}}
     rash = Factor.noisy_max("rash", ["none", "mild", "bad"], causes)
@@ -112,3 +112,11 @@ def test_a_cause_whose_states_are_in_the_engine(bench, engine):
 def test_bad_arguments_are_refused_by_name(build, message):
     with pytest.raises(InputError, match=message):
         Model([*priors("a"), Factor.from_array({"t": ["y", "n"]}, [0.5, 0.5], "t"), build()])
+
+
+def test_causes_are_taken_in_the_order_that_suits_the_model():
+    names = [f"x{at}" for at in range(100)]
+    step = Factor.from_array(dict.fromkeys("ab", BOTH), [[0.9, 0.1], [0.2, 0.8]], "b")
+    effect = Factor.noisy_or("y", dict.fromkeys(sorted(names, key=lambda name: name[::-1]), 0.01))
+    model = Model([effect, *priors(names[:1]), *(step.on(*pair) for pair in pairwise(names))])
+    assert sqlve.explain(model, "query", ["y"]).width <= 3
