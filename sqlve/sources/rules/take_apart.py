@@ -231,7 +231,7 @@ def _tangled(root: Expr) -> Iterator[Expr]:
 
 
 def _is_operator(node: Expr | None) -> bool:
-    return isinstance(node, _OPERATORS)
+    return isinstance(node, _OPERATORS) and not isinstance(node, exp.Pow)  # which is spelled as a function
 
 
 def _binds_plainly(node: Expr) -> bool:
