@@ -1,8 +1,10 @@
 """The command line. Nothing heavy is imported until the arguments have been read."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from sqlve.cli.arguments import parse
 from sqlve.cli.signals import Stopping
@@ -18,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     with Stopping() as stopping:
         try:
             try:
-                _run(sys.argv[1:] if argv is None else argv)
+                _run(argv)
             finally:
                 stopping.finish()
         except (Exception, KeyboardInterrupt) as error:
@@ -29,8 +31,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(argv: Sequence[str]) -> None:
-    arguments = parse(argv)
+def _import_quickly() -> None:
+    """For a process that is sqlve's own. The collector would search the modules again and again, in vain."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts threads that nothing uses
+    gc.disable()
+    try:
+        for module in "sqlve.api", "sqlve.cli.commands":
+            import_module(module)
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
+def _run(argv: Sequence[str] | None) -> None:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        _import_quickly()
     from sqlve.cli.commands import run
 
     run(arguments)
