@@ -1,7 +1,10 @@
 """Questions on a small network, again and again under new evidence: sqlve beside pgmpy and pyAgrum."""
 
 import argparse
+import subprocess
+import sys
 import time
+from functools import partial
 from itertools import cycle, product
 from statistics import median
 
@@ -32,6 +35,13 @@ def probabilities(table):
     return [found["probability"] for found in table.to_rows()]
 
 
+def by_command(path, name, evidence):
+    observed = [word for pair in evidence.items() for word in ("-e", "=".join(pair))]
+    command = [sys.executable, "-m", "sqlve", "query", path, name, *observed]
+    subprocess.run(command, check=True, capture_output=True)
+    return []
+
+
 def compare(path):
     model = sqlve.read(path)
     parents = {name for factor in model.factors for name in factor.parents}
@@ -59,13 +69,14 @@ def compare(path):
         return [max(probabilities(tree.with_evidence(evidence).belief([name])))]
 
     every = milliseconds([all_by_sqlve, all_by_pyagrum], questions)
-    return *every, *milliseconds([one_by_sqlve, one_by_tree, one_by_pgmpy], questions)
+    one = milliseconds([one_by_sqlve, one_by_tree, one_by_pgmpy], questions)
+    return *every, *one, *milliseconds([partial(by_command, path)], questions[:ROUNDS])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="+", help="BIF files")
     paths = parser.parse_args().networks
-    header("Median milliseconds", "All marginals", "pyAgrum", "One target", "From a tree", "pgmpy")
+    header("Median milliseconds", "All marginals", "pyAgrum", "One target", "From a tree", "pgmpy", "Command")
     for path in paths:
         row(path.rpartition("/")[2], *compare(path))

@@ -84,6 +84,8 @@ def postgres(options):
         execute("SET work_mem = '64MB'; SET jit = off")  # as sqlve has them
         table_header(rows)
         beside_hand_written("PostgreSQL", engine, execute, options.repeats)
+        execute("ALTER TABLE f ADD PRIMARY KEY (a, b); ALTER TABLE g ADD PRIMARY KEY (b, c)")
+        beside_hand_written("PostgreSQL, with primary keys", engine, execute, options.repeats)
 
 
 def spark(options):

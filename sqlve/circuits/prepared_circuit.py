@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log
 from typing import TypeAlias
 
@@ -13,6 +13,7 @@ from sqlve.circuits.unroll import Key, Overgrown, Sums
 from sqlve.compiler.algebra.semirings import LOG_RANGE, Weights
 from sqlve.engines import Engine
 from sqlve.model import Rows
+from sqlve.planning.orders.balance import balance
 from sqlve.planning.orders.heuristics import Restarts
 from sqlve.planning.passes import Downward
 from sqlve.planning.steps import Leaf, Op, Relation, postorder, steps_of
@@ -20,6 +21,7 @@ from sqlve.runtime.problem import Task, simplified
 from sqlve.sources.binding import Binding
 
 Variables: TypeAlias = tuple[int, ...]  # in ascending order
+LEVEL_WORK = 1000  # products that take about as long as one more level, up and down
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,13 @@ class Posteriors:
         """The probability of each combination of codes that is not zero."""
         shares = self.shares
         return {key: shares[at] for key, at in self.places[variables].items() if shares[at]}
+
+    def of_states(self, variable: int, size: int) -> list[float]:
+        """The probability of each state of one variable."""
+        found = [0.0] * size
+        for (code,), at in self.places[variable,].items():
+            found[code] = self.shares[at]
+        return found
 
 
 class PreparedCircuit:
@@ -56,7 +65,8 @@ class PreparedCircuit:
         # A better tree is sought only if the first one is not far off.
         if _work([elimination.tree(elimination.restart(Restarts(trials=1)), eager=True)]) > most_gates:
             raise Overgrown
-        root = row_tree(elimination, observed, prices)
+        few_levels = replace(elimination.tuning, small_work=LEVEL_WORK)
+        root = balance(row_tree(elimination, observed, prices), network, few_levels)
         beliefs = {joint: root}
         if not joint:
             beliefs = {

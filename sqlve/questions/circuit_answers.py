@@ -24,8 +24,7 @@ def by_state(found: Posteriors, model: Model, names: Sequence[str], engine: Engi
     states = {name: model.variables[name].states or () for name in names}
     probabilities = []
     for name, labels in states.items():
-        cells = found.of((model.index[name],))
-        probabilities += [cells.get((code,), 0.0) for code in range(len(labels))]
+        probabilities += found.of_states(model.index[name], len(labels))
     data = {
         "variable": [name for name, labels in states.items() for _ in labels],
         "state": [state_text(label) for labels in states.values() for label in labels],
