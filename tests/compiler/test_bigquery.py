@@ -100,3 +100,16 @@ def test_a_script_is_one_request():
     with pytest.raises(sqlve.TooLarge, match="to_statements"):
         plan.to_sql("bigquery")
     assert max(map(len, plan.to_statements("bigquery"))) < 1_000_000
+
+
+@pytest.mark.parametrize("kind", LABELS)
+def test_decisions_and_noisy_causes(analyze, connection, db, kind):
+    states = LABELS[kind]
+    store(connection, "pairs", pairs(states))
+    factors = [
+        Factor.weights("pairs", {"T": "t", "A": "a"}, "w"),
+        Factor.noisy_max("sign", states[:2], {"T": {states[1]: [0.25, 0.75]}}),
+        Factor.decision("choice", states, knowing=["sign"]),
+        Factor.utilities("pairs", {"A": "t", "choice": "a"}, "w"),
+    ]
+    analyze(sqlve.explain(Model(factors), "decide", engine=db))
