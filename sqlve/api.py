@@ -7,6 +7,7 @@ from sqlve.errors import EngineError, Impossible, InputError, SqlveError, TooLar
 from sqlve.explaining.aggregate_plan import AggregatePlan
 from sqlve.explaining.explain import explain
 from sqlve.explaining.plan import Plan
+from sqlve.explaining.show import FactorViewer, show
 from sqlve.formats import (
     from_pgmpy,
     from_pyagrum,
@@ -47,6 +48,8 @@ from sqlve.verbs.exact_sampling import sample
 from sqlve.verbs.expected_value import expect
 from sqlve.verbs.k_best import best
 from sqlve.verbs.mutual_information import information
+
+Factor.viewer = FactorViewer()
 
 __all__ = [
     "AggregatePlan",
@@ -115,6 +118,7 @@ __all__ = [
     "sample",
     "score",
     "score_chain",
+    "show",
     "solutions",
     "sql",
     "to_pgmpy",

@@ -30,6 +30,7 @@ PLANS = {
 PLANNED = (*QUESTIONS, "calibrate", "score", "score-chain")
 DIALECTS = "postgres, spark, databricks, trino, snowflake or bigquery"
 TAKE_NO_VARIABLES = ("log-partition", "mpe", "sample", "solutions", "minimize", "maximize", "best", "decide")
+PRINTED_ROWS = 200
 
 EPILOG = """\
 examples:
@@ -180,6 +181,14 @@ def _events(parser: ArgumentParser, required: bool = True) -> None:
         _source(parser)
 
 
+def _show(parser: ArgumentParser, _: str) -> None:
+    _model(parser)
+    add = parser.add_argument
+    add("name", nargs="?", metavar="NAME", help="a variable or a factor; without it, the factors are listed")
+    add("--limit", type=int, metavar="N", help=f"how many rows (default: {PRINTED_ROWS} as text, else all)")
+    _output(parser)
+
+
 def _check(parser: ArgumentParser, _: str) -> None:
     _model(parser)
 
@@ -250,7 +259,7 @@ def _evidence(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("evidence and order").add_argument
     many: dict[str, Any] = {"action": "append", "default": [], "metavar": "NAME=STATE"}
     add("-e", "--evidence", **many, help="observe a state; name a variable again for any of several states")
-    add("--do", **many, help="intervene: cut a variable from its parents and set it")
+    add("--do", **many, help="intervene: set a state, or with :WEIGHT each state's probability")
     many["metavar"] = "NAME=STATE:WEIGHT"
     add("-l", "--likelihood", **many, help="the likelihood of a state; give one for every state")
     add("--evidence-file", metavar="FILE", help="evidence from a .json, .csv or UAI file")
@@ -288,6 +297,7 @@ COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser, str], None]]] = {
     "score-chain": ("decode each sequence in a table or file of events", _score_chain),
     "fit-chain": ("estimate a Markov chain or a hidden Markov model from events", _fit_chain),
     **{name: (summary, _plan) for name, summary in PLANS.items()},
+    "show": ("a model's factors, or the table of one", _show),
     "check": ("report all the problems of a model", _check),
     "convert": ("write a model in another format", _convert),
 }

@@ -11,6 +11,7 @@ from typing import Any
 import sqlve
 from sqlve.aggregates.verb import aggregate
 from sqlve.cli import chains, output, parse_values, questions, statements
+from sqlve.cli.arguments import PRINTED_ROWS
 from sqlve.cli.output import Answer
 from sqlve.cli.progress import reporting
 from sqlve.engines import Engine
@@ -18,8 +19,10 @@ from sqlve.engines.connecting import is_file
 from sqlve.engines.duck.driver import FileToRead
 from sqlve.errors import InputError
 from sqlve.explaining.aggregate_plan import AggregatePlan
+from sqlve.explaining.show import described
 from sqlve.formats.files import format_suffix, naming
 from sqlve.model import Model
+from sqlve.model.arguments import as_whole_number
 from sqlve.storage.descriptions import read_structure
 from sqlve.storage.models import format_of
 
@@ -61,7 +64,7 @@ def _read(arguments: Namespace, engine: Engine) -> Model:
 
 def _posed(arguments: Namespace, engine: Engine, model: Model | None = None) -> tuple[Model, dict[str, Any]]:
     """The model, and the options that every verb takes."""
-    model = parse_values.intervened(model or _read(arguments, engine), arguments)
+    model = parse_values.intervened(model or _read(arguments, engine), arguments, engine)
     evidence, order = parse_values.evidence(model, arguments), parse_values.order(model, arguments.order)
     return model, {"evidence": evidence, "engine": engine, "order": order}
 
@@ -139,6 +142,16 @@ def _score_chain(arguments: Namespace, engine: Engine) -> Answer:
     return chains.score_chain(_read(arguments, engine), arguments, engine)
 
 
+def _show(arguments: Namespace, engine: Engine) -> Answer:
+    model, name, limit = _read(arguments, engine), arguments.name, arguments.limit
+    if name is None or arguments.format != "table" or arguments.output or arguments.to_table:
+        return Answer("factor", sqlve.show(model, name, limit, engine=engine))
+    limit = PRINTED_ROWS if limit is None else as_whole_number(limit, "--limit")
+    return Answer(
+        "factor", described(model.factor(name), sqlve.show(model, name, limit + 1, engine=engine), limit)
+    )
+
+
 def _check(arguments: Namespace, engine: Engine) -> Answer:
     problems = sqlve.check(arguments.model, arguments.model_format, engine=engine)
     if problems:
@@ -164,5 +177,6 @@ _COMMANDS: dict[str, Callable[[Namespace, Engine], Answer]] = {
     "fit": _fit,
     "fit-chain": chains.fit_chain,
     "score-chain": _score_chain,
+    "show": _show,
     "sql": _sql,
 }

@@ -2,18 +2,21 @@
 
 import csv
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import sqlve
+from sqlve.engines import Engine, Scratch
 from sqlve.errors import InputError, unknown
 from sqlve.formats.files import format_suffix
-from sqlve.model import Factor, Model
+from sqlve.formats.numerals import signed
+from sqlve.model import Factor, Model, State
 from sqlve.model.evidence import Spelled
-from sqlve.model.labels import parse_state, type_class
+from sqlve.model.labels import LabelType
 from sqlve.planning.orders.heuristics import HEURISTICS
 from sqlve.runtime.problem import Order
+from sqlve.sources.binding import Binding
 from sqlve.storage.evidence_files import Finding, collect, read_findings
 
 
@@ -58,14 +61,37 @@ def evidence(model: Model, arguments: Namespace) -> dict[str, Any]:
     return collect(filed) | collect(typed)
 
 
-def intervened(model: Model, arguments: Namespace) -> Model:
-    interventions = {}
+def intervened(model: Model, arguments: Namespace, engine: Engine) -> Model:
+    typed: dict[str, list[str]] = {}
     for name, text in (_pair(model, text, "--do") for text in arguments.do):
-        if name in interventions:
-            raise InputError(f"--do sets {name} twice")
-        states = model.variables[name].states
-        interventions[name] = parse_state(text, type_class(states[0])) if states else text
-    return model.do(interventions) if interventions else model
+        typed.setdefault(model.variables[name].name, []).append(text)
+    if not typed:
+        return model
+    with Scratch(engine) as scratch:
+        # Only the engine knows the type of states that are in its tables.
+        types = {} if model.open.isdisjoint(typed) else Binding(model, scratch).types
+    settings = {}
+    for name, texts in typed.items():
+        states = model.variables[name].states or ()
+        settings[name] = _setting(name, texts, states, types[name] if types else LabelType.of(states))
+    return model.do(settings)
+
+
+def _setting(name: str, texts: list[str], states: Sequence[State], kind: LabelType) -> Any:
+    """One state, or a distribution from several `STATE:WEIGHT`. A state may itself hold a colon."""
+
+    def state_of(text: str) -> State:
+        return text if (state := kind.read(text)) is None else state
+
+    if len(texts) == 1:
+        label = texts[0].removesuffix(":1")
+        return state_of(label if state_of(label) in states and texts[0] not in states else texts[0])
+    chances = {}
+    for label, colon, weight in (text.rpartition(":") for text in texts):
+        if not colon or state_of(label) in chances:
+            raise InputError(f"--do sets {name} twice; a distribution has each STATE:WEIGHT once")
+        chances[state_of(label)] = signed(weight)
+    return chances
 
 
 def event(model: Model, words: list[str], path: str | None) -> Any:

@@ -12,7 +12,7 @@ _SIZES = ("variable", "variables", "vars", "clause", "clauses", "literal", "lite
 def variable_names(text: str, count: int) -> dict[str, str]:
     """The name of each variable that has one of its own, by number.
 
-    >>> variable_names("c 3 variables\\nc 2 USB\\nc 1 of these is fixed", 3)
+    >>> variable_names("c 3 variables\\nc 2 USB\\nc 1 of these is fixed", 4)
     {'2': 'USB'}
     """
     comments = {(number, name.strip()) for number, name in _COMMENT.findall(text) if int(number) <= count}

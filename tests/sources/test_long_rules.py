@@ -232,5 +232,5 @@ def test_rules_are_described_and_saved(tmp_path):
     assert sqlve.check(path) == []
     sqlve.write(sqlve.read(path), tmp_path / "model.duckdb")
     model = sqlve.read(tmp_path / "model.duckdb")
-    assert list(map(str, model.factors)) == ["total = 3 * a + b", "apart", "total < 10"]
+    assert [factor.title for factor in model.factors] == ["total = 3 * a + b", "apart", "total < 10"]
     assert sorted(tuples(sqlve.solutions(model), ["total"])) == [(5,), (6,), (7,), (9,)]

@@ -394,7 +394,7 @@ class Question:
         return True
 
     def check_conflict(self, network, conflict):
-        factors = dict(zip(map(str, self.model.factors), network.factors))
+        factors = dict(zip((factor.title for factor in self.model.factors), network.factors))
         evidence = {}
         for entry in set(conflict) - set(factors):
             named = [name for name in self.case.evidence if f" {name} " in f" {entry} "]
