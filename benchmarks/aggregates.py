@@ -75,6 +75,7 @@ def timed(work, cancel, stopped, limit):
 def compare(title, opened, queries, limit):
     gains, slow = [], []
     with opened as (connection, cancel, stopped), sqlve.connect(connection) as engine:
+        sqlve.aggregate("SELECT 1.5 AS warm", engine).to_rows()  # imports are no part of a query's time
         print(f"\n| {title} | Engine, s | sqlve, s | Eliminated |\n|---|---:|---:|---|")
         for name, sql in queries.items():
             try:
