@@ -11,6 +11,9 @@ QUESTIONS = {
     "marginals": "the posterior of each VARIABLE, by default of all",
     "log-partition": "the natural logarithm of the evidence's probability, or of Z",
     "probability": "the probability of an event: NAME=STATE pairs, or SQL predicates",
+    "expect": "the expected value of a SQL expression on variables",
+    "information": "the bits that each VARIABLE, by default each unobserved one, tells about a TARGET",
+    "impact": "the posterior of a TARGET with and without each observation",
     "mpe": "the most probable assignment of all variables",
     "marginal-map": "the most probable assignment of the VARIABLEs, with the others summed out",
     "sample": "exact draws given the evidence",
@@ -30,6 +33,7 @@ PLANS = {
 PLANNED = (*QUESTIONS, "calibrate", "score", "score-chain")
 DIALECTS = "postgres, spark, databricks, trino, snowflake or bigquery"
 TAKE_NO_VARIABLES = ("log-partition", "mpe", "sample", "solutions", "minimize", "maximize", "best", "decide")
+PLOTS = {"marginals": "plot_network", "information": "plot_information", "impact": "plot_impact"}
 PRINTED_ROWS = 200
 
 EPILOG = """\
@@ -91,11 +95,16 @@ def _question(parser: ArgumentParser, name: str) -> None:
     _model(parser)
     if name == "probability":
         parser.add_argument("words", nargs="*", metavar="EVENT", help="NAME=STATE, or a SQL predicate")
+    elif name == "expect":
+        parser.add_argument("words", nargs="*", metavar="EXPRESSION", help="SQL, in quotes")
+    elif name in ("information", "impact"):
+        others = ", and then any variables" if name == "information" else ""
+        parser.add_argument("words", nargs="*", metavar="TARGET", help=f"the variable of interest{others}")
     elif name not in TAKE_NO_VARIABLES:
         _variables(parser)
     _own_options(parser, [name])
     _evidence(parser)
-    _output(parser, " or, of marginals, .svg or .png" if name == "marginals" else "")
+    _output(parser, ", .svg or .png" if name in PLOTS else "")
 
 
 def _plan(parser: ArgumentParser, name: str) -> None:
@@ -222,6 +231,11 @@ def _variables(parser: ArgumentParser, meaning: str = "a variable of the model")
 
 def _own_options(parser: ArgumentParser, names: Sequence[str]) -> None:
     add = parser.add_argument
+    variables: dict[str, Any] = {"action": "extend", "nargs": "+", "default": [], "metavar": "VARIABLE"}
+    if "query" in names:
+        add("--given", **variables, help="make a conditional table, given each combination of these")
+    if "expect" in names:
+        add("--by", **variables, help="give an expectation for each combination of these")
     if "probability" in names:
         add("--event-file", metavar="FILE", help="constraints, such as a CNF, that make up the event")
         add("--log", action="store_true", help="give the natural logarithm of the probability")
@@ -232,6 +246,7 @@ def _own_options(parser: ArgumentParser, names: Sequence[str]) -> None:
         add("--no-path", dest="path", action="store_false", help="leave out the most probable path")
     if "score" in names:
         add("--complete", action="store_true", help="add each row's most probable completion")
+        add("--expect", action="append", default=[], metavar="NAME=SQL", help="add an expected value")
         _columns(parser)
     if "calibrate" in names:
         add("--task", help="the same as --semiring (default: probability)")

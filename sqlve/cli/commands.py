@@ -11,7 +11,7 @@ from typing import Any
 import sqlve
 from sqlve.aggregates.verb import aggregate
 from sqlve.cli import chains, output, parse_values, questions, statements
-from sqlve.cli.arguments import PRINTED_ROWS
+from sqlve.cli.arguments import PLOTS, PRINTED_ROWS
 from sqlve.cli.output import Answer
 from sqlve.cli.progress import reporting
 from sqlve.engines import Engine
@@ -25,6 +25,8 @@ from sqlve.model import Model
 from sqlve.model.arguments import as_whole_number
 from sqlve.storage.descriptions import read_structure
 from sqlve.storage.models import format_of
+
+_HEADINGS = {"expect": "expectation"}
 
 
 def run(arguments: Namespace) -> None:
@@ -73,8 +75,8 @@ def _ask(arguments: Namespace, engine: Engine) -> Answer:
     model, options = _posed(arguments, engine)
     given = questions.positional(arguments.command, model, questions.words_of(arguments), arguments)
     verb = arguments.command.replace("-", "_")
-    name = "log_probability" if verb == "probability" and arguments.log else verb
-    ask: Any = sqlve.plot_network if arguments.format == "picture" else getattr(sqlve, verb)
+    name = "log_probability" if verb == "probability" and arguments.log else _HEADINGS.get(verb, verb)
+    ask = getattr(sqlve, PLOTS[verb] if arguments.format == "picture" else verb)
     value = ask(model, *given, **options, **questions.keywords(verb, arguments))
     return Answer(name, value, model, value.summary() if isinstance(value, sqlve.Scores) else "")
 

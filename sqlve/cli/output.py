@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlve.cli import rendering
+from sqlve.cli.arguments import PLOTS
 from sqlve.errors import InputError
 from sqlve.formats.files import format_suffix, naming, write_lines
 from sqlve.model import Model, Stored
@@ -19,7 +20,7 @@ from sqlve.results.table import Table
 BY_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".pq": "parquet"}
 BY_SUFFIX |= {".svg": "picture", ".png": "picture"}
 TEXT_SUFFIXES = ("", ".txt", ".sql")
-DRAWN = ("marginals", "calibrate", "explain")
+DRAWN = (*PLOTS, "calibrate", "explain")
 UAI_TASKS = {"log-partition": "PR", "marginals": "MAR", "mpe": "MAP", "marginal-map": "MMAP"}
 
 

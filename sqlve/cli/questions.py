@@ -34,7 +34,7 @@ def planned(model: Model, arguments: Namespace) -> tuple[str, list[str]]:
 
 def positional(command: str, model: Model, words: list[str], arguments: Namespace) -> list[Any]:
     """What the verb takes after the model."""
-    for word in () if command in ("probability", "score") else words:
+    for word in () if command in ("probability", "expect", "score") else words:
         if word not in model.variables and parse_values.split(model, word):
             raise InputError(f"{word} is not a variable; for evidence, write -e {word}")
     if command in TAKE_NO_VARIABLES and words:
@@ -48,6 +48,15 @@ def positional(command: str, model: Model, words: list[str], arguments: Namespac
             return [words] if words else []
         case "probability":
             return [parse_values.event(model, words, arguments.event_file), arguments.log]
+        case "expect" | "impact":
+            if len(words) != 1:
+                wanted = "one expression, in quotes" if command == "expect" else "one target"
+                raise InputError(f"{command} needs {wanted}, after the model")
+            return [*words, arguments.by] if command == "expect" else words
+        case "information":
+            if not words:
+                raise InputError("information needs a target, after the model")
+            return [words[0], words[1:]] if words[1:] else words
         case "eliminate":
             return [words, _semiring(arguments) or "sum_product"]
         case "score":
@@ -72,8 +81,11 @@ def keywords(command: str, arguments: Namespace) -> dict[str, Any]:
         return {
             "columns": columns(arguments),
             "complete": arguments.complete,
+            "expect": _expectations(arguments),
             "semiring": _semiring(arguments),
         }
+    if command == "query" and arguments.given:
+        return {"given": arguments.given}
     if command == "marginals" and (semiring := _semiring(arguments)):
         if arguments.command == "marginals" and arguments.format in ("picture", "uai"):
             raise InputError("a picture or a UAI file holds probabilities, so it takes no semiring")
@@ -91,6 +103,16 @@ def columns(arguments: Namespace) -> dict[str, Any]:
         if "=" not in text:
             raise InputError(f"--column takes VARIABLE=COLUMN, not {text!r}")
     return {name: found or None for name, _, found in (text.partition("=") for text in arguments.column)}
+
+
+def _expectations(arguments: Namespace) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in arguments.expect:
+        name, _, expression = map(str.strip, text.partition("="))
+        if not expression or name in found:
+            raise InputError(f"--expect takes NAME=SQL, with each name once, not {text!r}")
+        found[name] = expression
+    return found
 
 
 def task(arguments: Namespace) -> "sqlve.Semiring | str":

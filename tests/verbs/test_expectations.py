@@ -212,3 +212,23 @@ def test_information_on_a_rare_target_keeps_its_digits(engine):
 def test_impact_takes_an_order_that_leaves_out_the_evidence():
     rows = sqlve.impact(sticky_chain(), "a1", {"a3": 1, "a0": 1}, order=["a2"])
     assert [row["variable"] for row in rows] == ["a0", "a0", "a3", "a3"]
+
+
+def test_commands(cli, weather, tmp_path):
+    sqlve.write(weather, "rain.bif")
+    loss = "CASE WHEN wet = 'yes' THEN -10 ELSE 0 END"
+    assert cli.json("expect", "rain.bif", loss) == {"expectation": close(-2.6)}
+    assert cli.json("expect", "rain.bif", loss, "--by", "rain")[0] == {
+        "rain": "yes",
+        "expectation": close(-9),
+    }
+    assert cli.json("query", "rain.bif", "wet", "--given", "rain")[0]["probability"] == close(0.9)
+    assert [row["variable"] for row in cli.json("information", "rain.bif", "rain")] == ["wet"]
+    assert cli.json("impact", "rain.bif", "rain", "-e", "wet=yes")[0]["probability_without"] == close(0.2)
+    assert duckdb.connect().execute(cli("sql", "rain.bif", "expect", loss)).fetchall() == [(close(-2.6),)]
+    (tmp_path / "days.csv").write_text("rain\nyes\n")
+    assert cli.json("score", "rain.bif", "days.csv", "--expect", f"loss={loss}")[0]["loss"] == close(-9)
+    for command in "information", "impact":
+        assert command in cli("explain", "rain.bif", command, "rain", "-e", "wet=yes", "--analyze")
+    cli("impact", "rain.bif", "rain", "-e", "wet=yes", "-o", "impact.svg")
+    assert ">wet = yes<" in (tmp_path / "impact.svg").read_text(encoding="utf-8")
