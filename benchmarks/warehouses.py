@@ -12,7 +12,7 @@ from timing import header, row
 
 import sqlve
 
-sys.path.append(str(Path(__file__).parents[1] / "tests/engines"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 import servers
 
 MODEL = sqlve.Model([sqlve.Factor.weights("f", ["a", "b"]), sqlve.Factor.weights("g", ["b", "c"])])

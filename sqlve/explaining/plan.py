@@ -17,6 +17,7 @@ from sqlve.model import State
 from sqlve.model.arguments import as_names, as_text
 from sqlve.planning.forecast import Forecast, forecast
 from sqlve.planning.steps import Leaf, Relation, Scope, Step, postorder, steps_of
+from sqlve.questions.ask import collector_slowed
 from sqlve.questions.question import Question
 from sqlve.results.text import shown
 from sqlve.runtime.live_run import Timing
@@ -127,11 +128,13 @@ class Plan:
 
         The dialects are duckdb, postgres, spark, databricks, trino, snowflake and bigquery.
         """
-        return self._exported(dialect).script()
+        with collector_slowed(self._question.model):
+            return self._exported(dialect).script()
 
     def to_statements(self, dialect: str = "duckdb") -> list[str]:
         """The same script, for a client that takes one statement at a time."""
-        return self._exported(dialect).statements()
+        with collector_slowed(self._question.model):
+            return self._exported(dialect).statements()
 
     def to_select(self, dialect: str = "duckdb") -> str:
         """One SELECT that can be a view. A plan with too many steps for that raises `TooLarge`.

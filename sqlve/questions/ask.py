@@ -24,12 +24,12 @@ def ask(question: Question, evidence: Evidence | None, engine: Any, order: Order
     def work(call: Attempt) -> Any:
         return solve(question, question.pose(call.bind(model), observed, order))[0]
 
-    with _collector_slowed(model):
+    with collector_slowed(model):
         return attempt(engine, work)
 
 
 @contextmanager
-def _collector_slowed(model: Model) -> Iterator[None]:
+def collector_slowed(model: Model) -> Iterator[None]:
     """A plan is up to millions of objects. Scanning them for cycles would add up to a third to its time."""
     before = gc.get_threshold()
     slowing = 0 < before[0] < YOUNG_OBJECTS

@@ -24,7 +24,7 @@ from sqlve.sources.binding import Binding
 MOST_CIRCUITS = 32  # for each engine, counting those that are not yet worth preparing
 MOST_OBSERVATIONS = 2048  # for each circuit
 GATES_PER_QUESTION = 4000  # as many as can be made in the time that a small question takes
-MOST_GATES = 64_000
+MOST_GATES = 128_000
 
 
 @dataclass
