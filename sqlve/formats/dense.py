@@ -131,7 +131,7 @@ def labelled_network(
     tables = dense_tables(model, normalized)
     for position, factor in enumerate(model.factors):
         if factor.kind is Kind.UTILITIES:
-            node = _free_name(factor.name or "utility", texts)
+            node = _free_name(factor.name or "gain", texts)
             texts[node] = ["0"]
             tables[position] = replace(tables[position], scope=(*factor.scope, node), kind=factor.kind)
     return texts, tables

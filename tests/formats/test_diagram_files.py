@@ -78,12 +78,12 @@ def test_a_diagram_is_written_and_read_back(tmp_path, name):
 
 
 def test_sparse_utilities_are_filled_and_get_names_of_their_own(tmp_path):
-    gain = Factor.utilities({"utility": ["b"], "u": [-2]}, ["utility"], "u")
-    sqlve.write(Model([Factor.decision("utility", ["a", "b"]), gain, gain]), tmp_path / "a.net")
+    loss = Factor.utilities({"gain": ["b"], "u": [-2]}, ["gain"], "u")
+    sqlve.write(Model([Factor.decision("gain", ["a", "b"]), loss, loss]), tmp_path / "a.net")
     assert nodes(sqlve.read(tmp_path / "a.net")) == {
-        ("utility",): ("decision", []),
-        ("utility", "utility_2"): ("utilities", [0, -2]),
-        ("utility", "utility_3"): ("utilities", [0, -2]),
+        ("gain",): ("decision", []),
+        ("gain", "gain_2"): ("utilities", [0, -2]),
+        ("gain", "gain_3"): ("utilities", [0, -2]),
     }
 
 
