@@ -63,7 +63,7 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
     >>> listing(range(100), limit=3)
     '0, 1, 2, ...'
     """
-    shown = [str(item) for item in islice(items, limit + 1)]
+    shown = [f"{item}" for item in islice(items, limit + 1)]  # a factor's `str` is its whole table
     return ", ".join([*shown[:limit], "..."] if len(shown) > limit else shown)
 
 

@@ -44,6 +44,7 @@ def test_either_spelling_serves_in_questions_and_answers(model, engine, usb, hub
     assert sqlve.query(model, [usb], engine=engine).to_rows()[1]["USB"] is True
     both = model.add(Factor.define("both", f'"{usb}" AND "{hub}"'))
     assert sqlve.count(both, evidence={"both": True}, engine=engine) == 2
+    assert sqlve.expect(model, f'CASE WHEN "{usb}" THEN 4 ELSE 0 END', engine=engine) == pytest.approx(3)
     (row,) = sqlve.score(model, {usb: [False]}, ["3"], engine=engine)
     assert row["log_p"] == pytest.approx(-1.3862943611)
 
