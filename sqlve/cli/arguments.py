@@ -152,14 +152,34 @@ def _score(parser: ArgumentParser, name: str) -> None:
 
 def _fit(parser: ArgumentParser, _: str) -> None:
     add = parser.add_argument
-    add("model", metavar="STRUCTURE", help="a network to refit, or a TOML file with [parents] and [domains]")
-    _source(parser)
-    add("-o", "--output", metavar="FILE", required=True, help="the model file to write")
-    add("--prior", type=float, default=0.0, help="a count that is added to every cell (default: 0)")
+    add("model", metavar="STRUCTURE", help="a network to refit, or a TOML file with [parents]")
+    _estimation(parser, prior=0)
+    add("--experience", type=float, metavar="ROWS", help="how many rows the network's own tables are worth")
     add("--weight", metavar="COLUMN", help="how many times each row counts")
-    add("--max-iterations", type=int, default=200, metavar="N", help="of EM (default: 200)")
     add("--seed", type=int, default=0, help="for EM's starting point")
     _columns(parser)
+
+
+def _learn(parser: ArgumentParser, _: str) -> None:
+    add = parser.add_argument
+    _estimation(parser, prior=0.5)
+    add("target", nargs="?", metavar="TARGET", help="the column that is to be predicted")
+    add("--variables", action="extend", nargs="+", metavar="COLUMN", help="default: all but identifiers")
+    add("--method", default="hill-climb", help="hill-climb (default) or tree")
+    add("--max-parents", type=int, metavar="N", help="of each variable (default: 4)")
+    arc: dict[str, Any] = {"action": "append", "nargs": 2, "metavar": ("PARENT", "CHILD")}
+    add("--require", **arc, help="an arc that the network must have")
+    add("--forbid", **arc, help="an arc that it must not have")
+
+
+def _estimation(parser: ArgumentParser, prior: float) -> None:
+    add = parser.add_argument
+    _source(parser)
+    add("-o", "--output", metavar="FILE", required=True, help="the model file to write")
+    cuts = "cut a numeric column into quantiles, as in age=8, or at edges, as in age=18,65 or age=18,"
+    add("--bins", action="append", default=[], metavar="NAME=BINS", help=cuts)
+    add("--prior", type=float, help=f"a count that is added to every cell (default: {prior})")
+    add("--max-iterations", type=int, metavar="N", help="of EM (default: 200)")
 
 
 def _score_chain(parser: ArgumentParser, name: str) -> None:
@@ -309,6 +329,7 @@ COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser, str], None]]] = {
     "calibrate": ("pass messages both ways along a cluster tree", _calibrate),
     "score": ("a posterior for each row of a table or file", _score),
     "fit": ("estimate a network's tables from rows", _fit),
+    "learn": ("find a network's arcs and tables from rows", _learn),
     "score-chain": ("decode each sequence in a table or file of events", _score_chain),
     "fit-chain": ("estimate a Markov chain or a hidden Markov model from events", _fit_chain),
     **{name: (summary, _plan) for name, summary in PLANS.items()},

@@ -5,12 +5,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 import sqlve
 from sqlve.aggregates.verb import aggregate
-from sqlve.cli import chains, output, parse_values, questions, statements
+from sqlve.cli import chains, learning, output, parse_values, questions, statements
 from sqlve.cli.arguments import PLOTS, PRINTED_ROWS
 from sqlve.cli.output import Answer
 from sqlve.cli.progress import reporting
@@ -20,11 +19,8 @@ from sqlve.engines.duck.driver import FileToRead
 from sqlve.errors import InputError
 from sqlve.explaining.aggregate_plan import AggregatePlan
 from sqlve.explaining.show import described
-from sqlve.formats.files import format_suffix, naming
 from sqlve.model import Model
 from sqlve.model.arguments import as_whole_number
-from sqlve.storage.descriptions import read_structure
-from sqlve.storage.models import format_of
 
 _HEADINGS = {"expect": "expectation"}
 
@@ -124,22 +120,6 @@ def _calibrate(arguments: Namespace, engine: Engine) -> Answer:
     return Answer("tree", tree.belief(words) if words else tree, model)
 
 
-def _fit(arguments: Namespace, engine: Engine) -> Answer:
-    path = Path(arguments.model)
-    output.protect(arguments, None)
-    with naming(target := Path(arguments.output)):
-        format_of(target, None)
-    with naming(path):
-        parents, domains = read_structure(path) if format_suffix(path) == ".toml" else (None, None)
-    options = {name: getattr(arguments, name) for name in ("prior", "weight", "max_iterations", "seed")}
-    options |= {"domains": domains or None, "columns": questions.columns(arguments), "engine": engine}
-    model = sqlve.fit(
-        sqlve.read(path, engine=engine) if parents is None else parents, arguments.source, **options
-    )
-    sqlve.write(model, target, engine=engine)
-    return Answer("model", None, note=str(model.report))
-
-
 def _score_chain(arguments: Namespace, engine: Engine) -> Answer:
     return chains.score_chain(_read(arguments, engine), arguments, engine)
 
@@ -176,7 +156,8 @@ _COMMANDS: dict[str, Callable[[Namespace, Engine], Answer]] = {
     "check": _check,
     "convert": _convert,
     "explain": _explain,
-    "fit": _fit,
+    "fit": learning.fit,
+    "learn": learning.learn,
     "fit-chain": chains.fit_chain,
     "score-chain": _score_chain,
     "show": _show,

@@ -44,7 +44,7 @@ def choose_format(arguments: Namespace) -> None:
         raise InputError(f"the suffix of {path} tells its format, so leave out --format")
     if by_suffix == "picture" and arguments.command not in DRAWN:
         raise InputError(f"there are pictures of {', '.join(DRAWN)}, but not of {arguments.command}")
-    is_model = arguments.command in ("convert", "fit", "fit-chain")
+    is_model = arguments.command in ("convert", "fit", "learn", "fit-chain")
     if not (is_model or by_suffix or arguments.format or format_suffix(path) in TEXT_SUFFIXES):
         known = ", ".join([*BY_SUFFIX, *TEXT_SUFFIXES[1:]])
         raise InputError(f"the suffix of {path} does not tell the format; use {known}, or pass --format")

@@ -9,6 +9,7 @@ from sqlve.model import Factor, Kind, Model, State
 from sqlve.model.arguments import as_text, as_tuple
 from sqlve.model.labels import plain
 from sqlve.model.variable import declared_states
+from sqlve.storage.copies import identity
 
 Family = tuple[str, ...]
 States = dict[str, tuple[State, ...]]
@@ -67,8 +68,7 @@ def _sharing(factors: Sequence[Factor]) -> list[tuple[str, ...]]:
     users: dict[object, list[str]] = {}
     for child, factor in {factor.child or "": factor for factor in factors}.items():
         if factor.kind is Kind.WEIGHTS:
-            table = factor.source, factor.columns, factor.value, factor.scope.index(child)
-            users.setdefault(table, []).append(child)
+            users.setdefault((identity(factor), factor.scope.index(child)), []).append(child)
     return list(map(tuple, users.values()))
 
 

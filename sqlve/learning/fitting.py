@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sqlve.compiler.queries.counts import is_informative, weight_or_one
+from sqlve.compiler.queries.counts import has_weight, weight_or_one
 from sqlve.compiler.queries.rows import row_count
 from sqlve.errors import InputError, TooLarge, listing, unknown
 from sqlve.learning import counting, em
@@ -27,6 +27,7 @@ from sqlve.model.rows import every_key
 from sqlve.model.variable import declared_states
 from sqlve.runtime.calls import Attempt, attempt
 from sqlve.sources.records import Records, mapped, rereadable
+from sqlve.storage.copies import in_memory
 
 MOST_DENSE_CELLS = 2**22
 MANY_NUMBERS = 20
@@ -84,6 +85,7 @@ def fit(
     if experience := amount(experience, "experience"):
         if not isinstance(parents, Model):
             raise InputError("experience is the worth of a network's own tables, so give fit a network")
+        parents = in_memory(parents, engine)
         settings = replace(settings, experience=pseudo_counts(parents, structure, experience))
     declared = (parents.closed_domains if isinstance(parents, Model) else {}) | own
     if isinstance(weight, Collection):  # a frame's column may have a number for its label
@@ -214,8 +216,9 @@ class Fitted:
 def _informative_rows(observed: Observed, counts: Counts) -> int:
     if not counts.gappy.issuperset(observed.columns):
         return counts.rows
-    used = is_informative(list(map(observed.is_gap, observed.columns)), weight_or_one(observed.weight))
-    return int(observed.records.engine.run(row_count(observed.records.rows, used), "counting")[0][0])
+    blank = [*map(observed.is_gap, observed.columns), has_weight(weight_or_one(observed.weight))]
+    ((blanks,),) = observed.records.engine.run(row_count(observed.records.rows, blank), "counting blank rows")
+    return counts.rows - int(blanks)
 
 
 def _suggesting_bins(error: TooLarge, observed: Observed, states: States) -> TooLarge:

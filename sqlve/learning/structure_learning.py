@@ -33,6 +33,7 @@ def learn(
     *,
     prior: float = 0.5,
     max_iterations: int = 200,
+    tolerance: float = 1e-4,
     engine: Any = None,
 ) -> FittedModel:
     """A Bayesian network whose arcs come from the rows, by BIC, and which is narrow enough to score.
@@ -40,14 +41,15 @@ def learn(
     `variables` are the columns to use. By default they are all but the identifiers and the like, which
     `report.left_out` lists. A numeric column with many values is cut into quantiles, unless it has `bins`.
     `require` and `forbid` list arcs as (parent, child). The `target` chooses its parents first. The method
-    "tree" is Chow-Liu, or with a target the tree-augmented classifier.
+    "tree" is Chow-Liu, or with a target the tree-augmented classifier. The tables come from `fit`.
 
     >>> learn({"id": range(40), "rain": [0, 1] * 20, "wet": [0, 1] * 20}, "wet").parents
     {'rain': [], 'wet': ['rain']}
     """
     as_choice(method, "method", ("hill_climb", "tree"))
     max_parents = as_whole_number(max_parents, "max_parents")
-    settings = Settings(amount(prior, "prior"), as_whole_number(max_iterations, "max_iterations"))
+    iterations = as_whole_number(max_iterations, "max_iterations")
+    settings = Settings(amount(prior, "prior"), iterations, amount(tolerance, "tolerance"))
     listed = None if variables is None else list(map(as_name, as_tuple(variables, "variables")))
     targets = [] if target is None else [as_name(target)]
     cuts = checked_bins(by_name(bins, "bins"))

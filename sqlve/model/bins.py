@@ -4,15 +4,18 @@ Their labels spell their edges exactly, so a variable has its bins wherever it h
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
 from math import isfinite
 
+from sqlglot import exp
+
 from sqlve.errors import InputError, listing
 from sqlve.model.arguments import as_tuple
 from sqlve.model.labels import State, exact, parse_state, plain
+from sqlve.model.predicate import Predicate
 
 Edge = int | float
 
@@ -60,6 +63,24 @@ class Bins:
         if not is_number(number) or number != number:
             return value
         return self.states[bisect_right(self.edges, exact(number), key=exact)]
+
+
+def check_use_of_bins(predicate: Predicate, states: Mapping[str, Sequence[State]]) -> None:
+    """SQL sees a bin's label as text, whose order is not that of the numbers."""
+    for name in predicate.variables:
+        if Bins.of(states.get(name)) is None:
+            continue
+        for test in predicate.condition.find_all(exp.Predicate):
+            sides = [side.unnest() for side in test.iter_expressions()]
+            if not any(isinstance(side, exp.Column) and side.name == name for side in sides):
+                continue
+            is_ordering = isinstance(test, exp.LT | exp.LTE | exp.GT | exp.GTE | exp.Between)
+            texts = {side.name for side in sides if side.is_string or side.is_number}
+            if is_ordering or (isinstance(test, exp.EQ | exp.NEQ | exp.In) and texts - {*states[name]}):
+                raise InputError(
+                    f"{name} is cut into bins, so {test.sql('duckdb')} has no meaning; "
+                    f"list the bins that you mean, from {listing(map(repr, states[name]))}"
+                )
 
 
 def is_number(value: object) -> bool:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sqlve.errors import InputError, listing
+from sqlve.model.bins import Bins
 from sqlve.model.factor import Factor, finite_number
 from sqlve.model.labels import State, plain, positions, type_class
 from sqlve.model.sources import Stored
@@ -41,6 +42,8 @@ def states_alone(factors: list[Factor], name: str) -> list[Factor]:
 
 def _meant(variable: Variable, state: State, is_open: bool) -> State:
     type_class(state)
+    if bins := Bins.of(variable.states):
+        state = bins.state_of(state)
     if variable.states and (code := positions(variable.states, [state])[0]) >= 0:
         return variable.states[code]
     if not is_open:

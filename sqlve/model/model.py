@@ -8,6 +8,7 @@ from typing import Any
 from sqlve.errors import InputError, unknown
 from sqlve.model.alignment import align
 from sqlve.model.arguments import as_text, as_tuple, by_variable
+from sqlve.model.bins import Bins, check_use_of_bins
 from sqlve.model.factor import Factor, Kind, finite_number
 from sqlve.model.interventions import imposed
 from sqlve.model.labels import State, type_class, united
@@ -116,6 +117,11 @@ class Model:
         return Model(factors, self.closed_domains, self.over, self.upper_bound)
 
     @property
+    def bins(self) -> dict[str, list[float]]:
+        """The edges of each variable whose states are bins, as `fit` takes them."""
+        return {name: list(bins.edges) for name, v in self.variables.items() if (bins := Bins.of(v.states))}
+
+    @property
     def closed_domains(self) -> dict[str, tuple[State, ...]]:
         """The states of each variable that takes none from an engine."""
         return {name: v.states for name, v in self.variables.items() if v.states and name not in self.open}
@@ -221,6 +227,8 @@ def _check_spelling(factors: tuple[Factor, ...], states: Mapping[str, tuple[Stat
     """A predicate may name a state that does not exist, but one that nearly exists is a slip."""
     for factor in factors:
         written = factor.source.expression if isinstance(factor.source, Definition) else factor.source
+        if isinstance(written, Predicate):
+            check_use_of_bins(written, states)
         for name, text in written.compared_texts() if isinstance(written, Predicate) else ():
             known = states.get(name, ())
             if text not in known and text.strip().casefold() in (

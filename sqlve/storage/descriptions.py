@@ -11,6 +11,7 @@ from sqlve.errors import InputError, listing, unknown
 from sqlve.formats.faults import Several
 from sqlve.formats.files import read_text
 from sqlve.model import Factor, Model, sql
+from sqlve.model.bins import Bins
 from sqlve.model.rows import Number
 from sqlve.model.sources import stored
 
@@ -18,7 +19,7 @@ _NUMBER = (int, Decimal)
 _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("kind", "source", "sql", "where", "name", "child", "duplicates", "unseen"), (str,)),
     **dict.fromkeys(("factors", "over", "states", "knowing", "variables"), (list,)),
-    **dict.fromkeys(("domains", "parents", "causes"), (dict,)),
+    **dict.fromkeys(("domains", "bins", "parents", "causes"), (dict,)),
     "expression": (str,),
     "scope": (list, dict, str),
     "value": (str, *_NUMBER),
@@ -60,8 +61,13 @@ class Description:
 
 
 def describe(path: Path) -> Description:
-    found = _document(path, ("factors", "domains", "over", "upper_bound"))
-    described = Description([], _domains(found), found.get("over"), found.get("upper_bound"), [])
+    found = _document(path, ("factors", "domains", "bins", "over", "upper_bound"))
+    domains = _domains(found)
+    for name, edges in found.get("bins", {}).items():
+        if name in domains:
+            raise InputError(f"{name} cannot have both bins and a domain")
+        domains[name] = Bins.at(edges, name).states
+    described = Description([], domains, found.get("over"), found.get("upper_bound"), [])
     if not found.get("factors") and not described.domains:
         raise InputError("it lists no [[factors]]")
     for number, entry in enumerate(found.get("factors", ()), 1):
@@ -72,12 +78,15 @@ def describe(path: Path) -> Description:
     return described
 
 
-def read_structure(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Each variable's parents, and the declared domains."""
-    found = _document(path, ("parents", "domains"))
+def read_structure(path: Path) -> dict[str, Any] | None:
+    """The `parents`, `domains` and `bins` that `fit` takes, unless the file describes a whole model."""
+    found = _document(path, ("parents", "domains", "bins", "factors", "over", "upper_bound"))
+    if "factors" in found and "parents" not in found:
+        return None
+    _check_keys(found, ("parents", "domains", "bins"), "the file")
     if "parents" not in found:
         raise InputError('it needs [parents], with a line such as wet = ["rain"] for each variable')
-    return found["parents"], _domains(found)
+    return {"parents": found["parents"], "domains": _domains(found), "bins": found.get("bins", {})}
 
 
 def _document(path: Path, keys: Collection[str]) -> dict[str, Any]:

@@ -105,6 +105,8 @@ def test_a_saved_model_keeps_its_bins(flights, tmp_path, suffix):
 def test_a_changed_or_refitted_model_keeps_its_bins(flights):
     refitted = fit(flights, {"delay": [20, 99, None], "late": [1, 1, 1]})
     changed = flights.add(Factor.where("late >= 0")).do({"late": 0})
+    assert refitted.bins == changed.bins == {"delay": [0, 15, 45]}
+    assert sqlve.probability(flights.do({"delay": 3}), {"late": 1}) == pytest.approx(1 / 3)
     assert sqlve.probability(refitted, {"delay": 30}) == pytest.approx(0.5, abs=1e-4)
     for model in changed, pickle.loads(pickle.dumps(flights)):
         assert sqlve.probability(model, {"delay": 30}) == pytest.approx(0.25)
@@ -120,6 +122,13 @@ def test_an_exported_view_reads_the_raw_column(flights, db, connection):
     plan = sqlve.explain(flights, "score", "today", ["late"], ["delay"], engine=db)
     found = connection.sql(f"SELECT p_late_1 FROM ({plan.to_select()}) ORDER BY delay").fetchall()
     assert [p for (p,) in found] == pytest.approx([0, 1 / 3, 1, 0.5])
+
+
+@pytest.mark.parametrize("event", ["delay > 15", "delay >= '15'", "delay = '3'", "delay < '[15, 45)'"])
+def test_a_predicate_cannot_take_bins_for_numbers(flights, event):
+    assert sqlve.probability(flights, "delay IN ('[15, 45)', '[45, inf)')") == pytest.approx(3 / 8)
+    with pytest.raises(sqlve.InputError, match="delay is cut into bins"):
+        sqlve.probability(flights, event)
 
 
 def test_labels_that_leave_a_hole_are_no_bins():

@@ -17,6 +17,7 @@ from strategies import draw_domains, draw_scope
 import sqlve
 from sqlve.circuits.row_tree import RowPrices
 from sqlve.learning import counting
+from sqlve.learning.completions import Completions
 from sqlve.learning.fitting import fit
 from sqlve.scoring.score import score
 
@@ -75,12 +76,14 @@ def test_tables_are_shares_of_counts(bench, drawn, prior, packed):
     assert model.report.log_likelihood == pytest.approx(likelihood)
 
 
-@settings(max_examples=settings().max_examples // 2)
-@given(tables(gaps=1), st.sampled_from([0, 0.5]), st.booleans())
-def test_an_iteration_counts_each_completion_by_its_posterior(bench, drawn, prior, in_chunks):
+@pytest.mark.parametrize("form", ["completions", "circuit", "steps"])
+@settings(max_examples=settings().max_examples // 3)
+@given(tables(gaps=1), st.sampled_from([0, 0.5]))
+def test_an_iteration_counts_each_completion_by_its_posterior(bench, form, drawn, prior):
     (parents, domains, source, rows), engine = drawn, bench.tuned("default")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(RowPrices, "most_gates", 0 if in_chunks else RowPrices.most_gates)
+        patch.setattr(RowPrices, "most_gates", 0 if form == "steps" else RowPrices.most_gates)
+        patch.setattr(Completions, "are_few", form == "completions")
         before, after = (
             fit(parents, source, prior, domains, weight="times", max_iterations=n, tolerance=0, engine=engine)
             for n in (0, 1)

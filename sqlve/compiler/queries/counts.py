@@ -9,7 +9,6 @@ from sqlve.compiler.sql.syntax import (
     Columns,
     Expr,
     add,
-    all_of,
     any_of,
     call,
     cast,
@@ -94,14 +93,13 @@ def weight_or_one(weight: Expr | None) -> Expr:
     return weight or literal(1.0)
 
 
-def is_informative(gaps: Sequence[Expr], weight: Expr) -> list[Expr]:
-    """The conditions that a row has some label, and some weight."""
-    return [fill("NOT :gaps", gaps=all_of(gaps)), fill(":weight > 0", weight=weight)]
+def has_weight(weight: Expr) -> Expr:
+    return fill(":weight > 0", weight=weight)
 
 
 def with_a_gap(rows: Expr, gaps: Sequence[Expr], weight: Expr) -> Expr:
     """The rows of some weight that have one of the gaps, if any are given."""
-    return select({}, rows, where=[fill(":weight > 0", weight=weight), *([any_of(gaps)] if gaps else [])])
+    return select({}, rows, where=[has_weight(weight), *([any_of(gaps)] if gaps else [])])
 
 
 def weight_unless(gaps: Sequence[Expr], weight: Expr) -> Expr:
