@@ -1,5 +1,6 @@
 """The E step of EM for rows with few gaps. Their completions are listed once, for every iteration."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 from math import fsum, prod
@@ -9,34 +10,56 @@ import numpy as np
 from sqlve.circuits.batch import Batch
 from sqlve.circuits.projections import code_column
 from sqlve.compiler.queries import completions
+from sqlve.compiler.queries.completions import WORD_BITS
 from sqlve.compiler.queries.rows import own_cell
 from sqlve.compiler.sql.syntax import Expr, literal
+from sqlve.learning.blankets import Blankets
 from sqlve.model import Rows
 from sqlve.model.rows import Values
 
-# Past this many cells of completions, elimination is quicker.
-MOST_ENTRIES, ENTRIES_OF_A_PATTERN = 2_000_000, 20
+# Past these, elimination is quicker.
+MOST_GAP_SETS = 50_000
+MOST_ENTRIES, ENTRIES_OF_A_PATTERN = 3_000_000, 20
 
 
 class Completions:
-    """The batch's model has a dense table for each family. A row counts in those where it has a gap."""
+    """The batch's model has a dense table for each family, with its child last.
+
+    A row counts in the families where it has a gap. Its gaps fall into parts that are independent, given the
+    rest of the row, and rows that agree around a part share its completions.
+    """
 
     def __init__(self, batch: Batch, patterns: Expr) -> None:
-        model, self.scratch, self._patterns = batch.binding.model, batch.binding.scratch, patterns
+        model, self.scratch = batch.binding.model, batch.binding.scratch
         self._families = [model.positions(factor.scope) for factor in model.factors]
         self._sizes = [domain.size for domain in batch.binding.domains]
         variables = range(len(self._sizes))
-        self._codes = [own_cell(code_column(v)) if v in batch.observed else literal(0) for v in variables]
-        uses = np.bincount(np.concatenate(self._families)).tolist()
-        extent = completions.extent(patterns, self._codes, self._sizes, uses)
-        self._extent = [tuple(map(int, row)) for row in self.scratch.engine.run(extent, "counting gaps")]
+        self._codes = [own_cell(f"c{variable}") for variable in variables]
         self._entries: Expr | None = None
+        self._extent: list[tuple[int, ...]] = []
 
-    @property
-    def are_few(self) -> bool:
-        entries = sum(ways * met for ways, _, met in self._extent)
-        patterns = sum(count for _, count, _ in self._extent)
-        return entries <= min(MOST_ENTRIES + ENTRIES_OF_A_PATTERN * patterns, completions.MOST_WAYS - 1)
+        codes = [own_cell(code_column(v)) if v in batch.observed else literal(0) for v in variables]
+        engine, step = self.scratch.engine, "finding the gaps of rows"
+        gap_sets = engine.run(completions.gap_masks(patterns, codes, MOST_GAP_SETS + 1), step)
+        self.are_few = len(gap_sets) <= MOST_GAP_SETS
+        if self.are_few and (parts := self._parts(gap_sets)):
+            with self.scratch.exposing(parts) as listed:
+                self._patterns = self.scratch.create(completions.cases(patterns, codes, listed), step)
+            uses = np.bincount(np.concatenate(self._families)).tolist()
+            extent = completions.extent(self._patterns, self._codes, self._sizes, uses)
+            self._extent = [tuple(map(int, row)) for row in engine.run(extent, step)]
+            most = MOST_ENTRIES + ENTRIES_OF_A_PATTERN * self.scratch.sizes[patterns.name]
+            self.are_few = sum(ways * met for ways, met in self._extent) < min(most, completions.MOST_WAYS)
+
+    def _parts(self, gap_sets: Sequence[Sequence[int]]) -> dict[str, list[int]]:
+        """The table that `completions.cases` takes."""
+        blankets, table = Blankets(self._families), defaultdict(list)
+        for words in gap_sets:
+            for used in blankets.parts(sum(word << at * WORD_BITS for at, word in enumerate(words))):
+                for at, word in enumerate(words):
+                    table[f"gaps{at}"].append(word)
+                    table[f"used{at}"].append((used >> at * WORD_BITS) % (1 << WORD_BITS))
+        return table
 
     def _listed(self) -> Expr:
         members, firsts, start = list[tuple[int, int, int]](), [], 0
@@ -46,7 +69,7 @@ class Completions:
             members += [(number, variable, stride) for variable, stride in zip(family, strides)]
             firsts.append(completions.first_cell(start, [self._codes[v] for v in family], strides))
             start += prod(shape)
-        counts = [ways for ways, _, _ in self._extent]
+        counts = [ways for ways, _ in self._extent]
         ways = {"ways": np.repeat(counts, counts), "way": np.concatenate([np.arange(n) for n in counts])}
         scratch, step = self.scratch, "listing the completions of rows"
         parts = gaps, strides_of, numbers = (
@@ -60,6 +83,8 @@ class Completions:
 
     def __call__(self, tables: Sequence[Rows]) -> tuple[float, list[Values]]:
         """The rows' log-likelihood in those families, and the expected count of each cell."""
+        if not self._extent:
+            return 0.0, [np.zeros(len(rows)) for rows in tables]
         self._entries = self._entries or self._listed()
         chances = np.concatenate([rows.values for rows in tables if rows.values is not None])
         with self.scratch.exposing({"cell": np.arange(len(chances)), "p": chances}) as listed:

@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import pairwise, product
 from math import log, prod
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -16,8 +17,7 @@ from strategies import draw_domains, draw_scope
 
 import sqlve
 from sqlve.circuits.row_tree import RowPrices
-from sqlve.learning import counting
-from sqlve.learning.completions import Completions
+from sqlve.learning import completions, counting
 from sqlve.learning.fitting import fit
 from sqlve.scoring.score import score
 
@@ -47,7 +47,8 @@ def estimated(parents, domains, weighed, prior):
     """The joint of the tables that counting gives, from pairs of an assignment and its weight."""
 
     def chance(name, assignment):
-        alike = [(row, w) for row, w in weighed if all(row[p] == assignment[p] for p in parents[name])]
+        counted = [(row, w) for row, w in weighed if name in row]
+        alike = [(row, w) for row, w in counted if all(row[p] == assignment[p] for p in parents[name])]
         total = sum(w for _, w in alike) + prior * len(domains[name])
         own = sum(w for row, w in alike if row[name] == assignment[name]) + prior
         return own / total if total else 1 / len(domains[name])
@@ -83,7 +84,7 @@ def test_an_iteration_counts_each_completion_by_its_posterior(bench, form, drawn
     (parents, domains, source, rows), engine = drawn, bench.tuned("default")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(RowPrices, "most_gates", 0 if form == "steps" else RowPrices.most_gates)
-        patch.setattr(Completions, "are_few", form == "completions")
+        patch.setattr(completions, "MOST_GAP_SETS", 100 if form == "completions" else -1)
         before, after = (
             fit(parents, source, prior, domains, weight="times", max_iterations=n, tolerance=0, engine=engine)
             for n in (0, 1)
@@ -92,7 +93,11 @@ def test_an_iteration_counts_each_completion_by_its_posterior(bench, form, drawn
     for *labels, weight in (row for row in rows if row[-1]):
         seen = {(name, label) for name, label in zip(domains, labels) if label is not None}
         agreeing = {key: chance for key, chance in chances.items() if seen <= key}
-        weighed += [(dict(key), weight * chance / sum(agreeing.values())) for key, chance in agreeing.items()]
+        bearing = {name for name, _ in seen} if form == "completions" else set(domains)
+        for name in reversed(domains):  # a gap with nothing observed below it says nothing about its table
+            bearing.update(parents[name] if name in bearing else ())
+        for key, chance in agreeing.items():
+            weighed.append(({n: s for n, s in key if n in bearing}, weight * chance / sum(agreeing.values())))
         likelihood += weight * log(sum(agreeing.values()))
     assert before.report.log_likelihood == pytest.approx(likelihood, abs=1e-9)
     check_joint(after, estimated(parents, domains, weighed, prior), engine)
@@ -106,6 +111,15 @@ def test_em_uses_the_rows_with_gaps(engine):
     assert report.converged and report.rows == 4
     assert all(late >= early for early, late in pairwise(report.history))
     assert report.log_likelihood == pytest.approx(3 * log(0.75) + log(0.25), abs=1e-6)
+
+
+def test_em_gives_one_answer_with_gaps_in_many_variables(db, monkeypatch):
+    random, names = np.random.default_rng(0), [f"x{at}" for at in range(70)]
+    rows = {name: pa.array(random.integers(0, 2, 60), mask=random.random(60) < 0.05) for name in names}
+    parents = {late: [early] for early, late in pairwise(names)}
+    listed = fit(parents, rows, 1, engine=db).report
+    monkeypatch.setattr(completions, "MOST_GAP_SETS", 0)
+    assert fit(parents, rows, 1, engine=db).report.history[-1] == pytest.approx(listed.history[-1], abs=1e-5)
 
 
 def test_em_finds_a_hidden_class(engine):

@@ -1,7 +1,7 @@
 """The E step for rows with few gaps, as queries on every way to fill the gaps in.
 
 A pattern is a distinct row of codes, with its weight `w`. Variables and families go by number, and the
-cells of all the tables are numbered in one sequence.
+cells of all the tables are numbered in one sequence. A set of variables is a mask, in words of `WORD_BITS`.
 """
 
 from collections.abc import Sequence
@@ -19,12 +19,44 @@ from sqlve.compiler.sql.syntax import (
     fill,
     join,
     literal,
+    masked,
     ordinals,
     over,
     select,
 )
 
 MOST_WAYS = 2**30
+WORD_BITS = 62
+IGNORED = -1  # in place of a code
+
+
+def _gap_words(codes: Sequence[Expr]) -> dict[str, Expr]:
+    template = "CASE WHEN :code = 0 THEN CAST(:bit AS BIGINT) ELSE 0 END"
+    bits = [fill(template, code=code, bit=1 << at % WORD_BITS) for at, code in enumerate(codes)]
+    return {f"gaps{at // WORD_BITS}": add(bits[at : at + WORD_BITS]) for at in range(0, len(bits), WORD_BITS)}
+
+
+def gap_masks(patterns: Expr, codes: Sequence[Expr], limit: int) -> Expr:
+    """The distinct sets of gaps."""
+    words = _gap_words(codes)
+    return select(columns(words, "t"), select(words, patterns), distinct=True, limit=limit)
+
+
+def cases(patterns: Expr, codes: Sequence[Expr], parts: Expr) -> Expr:
+    """Patterns again, with the codes `c0`, `c1`, ...: each distinct part of a pattern, with its weight.
+
+    For each set of `gaps`, `parts` has the variables that are `used` in each part. The others are ignored.
+    """
+    words, cells = _gap_words(codes), {f"c{at}": code for at, code in enumerate(codes)}
+    rows = select({**words, **cells, "w": column("w", "t")}, patterns)
+    for at, name in enumerate(cells):
+        used = masked(column(f"used{at // WORD_BITS}", "p"), 1 << at % WORD_BITS)
+        template = "CASE WHEN :used = 0 THEN :ignored ELSE :code END"
+        cells[name] = fill(template, used=used, ignored=IGNORED, code=column(name, "t"))
+    by_gaps = join(parts, "p", [equal(column(word, "p"), column(word, "t")) for word in words])
+    merged = select({**cells, "w": fill("SUM(t.w)")}, rows, joins=[by_gaps], group=ordinals(cells))
+    number = over(call("ROW_NUMBER"), order=list(columns(cells, "t").values()))
+    return select({"pattern": number, **columns([*cells, "w"], "t")}, merged)
 
 
 def _rounded(logarithm: Expr) -> Expr:
@@ -48,10 +80,10 @@ def _ways(codes: Sequence[Expr], sizes: Sequence[int]) -> Expr:
 
 
 def extent(patterns: Expr, codes: Sequence[Expr], sizes: Sequence[int], uses: Sequence[int]) -> Expr:
-    """For each number of `ways`: its patterns, and how often their gaps are in a family."""
+    """For each number of `ways`, how often the gaps of such patterns are in a family."""
     met = [fill("CASE WHEN :code = 0 THEN :n ELSE 0 END", code=code, n=n) for code, n in zip(codes, uses)]
     each = select({"ways": _ways(codes, sizes), "met": add(met)}, patterns)
-    totals = {"ways": column("ways", "t"), "n": fill("COUNT(*)"), "met": fill("SUM(t.met)")}
+    totals = {"ways": column("ways", "t"), "met": fill("SUM(t.met)")}
     return select(totals, each, group=[literal(1)])
 
 
@@ -67,9 +99,10 @@ def gaps(patterns: Expr, codes: Sequence[Expr], sizes: Sequence[int]) -> Expr:
 
 
 def first_cell(start: int, codes: Sequence[Expr], strides: Sequence[int]) -> Expr:
-    """A pattern's cell in a family, if every gap has its first state."""
+    """A pattern's cell in a family, if every gap has its first state. It has none if the child is ignored."""
     template = "GREATEST(:code - 1, 0) * :stride"
-    return add([literal(start), *(fill(template, code=c, stride=s) for c, s in zip(codes, strides))])
+    cell = add([literal(start), *(fill(template, code=c, stride=s) for c, s in zip(codes, strides))])
+    return fill("CASE WHEN :child <> :ignored THEN :cell END", child=codes[-1], ignored=IGNORED, cell=cell)
 
 
 def entries(patterns: Expr, listed_gaps: Expr, members: Expr, ways: Expr, firsts: Sequence[Expr]) -> Expr:
@@ -86,7 +119,8 @@ def entries(patterns: Expr, listed_gaps: Expr, members: Expr, ways: Expr, firsts
     )
     cell = fill("CAST(:first + e.shift AS BIGINT)", first=_picked(column("family", "e"), firsts))
     cells = {**columns(["pattern", "w"], "t"), "way": column("way", "e"), "cell": cell}
-    return select(cells, patterns, joins=[join(moved, "e", [fill("e.pattern = t.pattern")])])
+    found = select(cells, patterns, joins=[join(moved, "e", [fill("e.pattern = t.pattern")])])
+    return select({}, found, where=[fill("t.cell IS NOT NULL")])
 
 
 def expected(listed: Expr, tables: Expr) -> Expr:
