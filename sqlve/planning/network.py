@@ -48,6 +48,8 @@ class Network:
     """Variables that break up a long factor, each a function of the variables that it maps to."""
     chance: set[int] = field(default_factory=set)
     """The auxiliary variables that no others determine. Only a sum may eliminate them."""
+    line: dict[int, int] = field(default_factory=dict)
+    """The rank of each variable in the order that long rules read them in, if there are any."""
     wiped_out: Leaf | None = None
     """The leaf that propagation left with no rows, if any."""
     sizes: list[float] = field(init=False)

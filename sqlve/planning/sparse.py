@@ -2,6 +2,8 @@
 
 import heapq
 from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
 
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Network
@@ -46,16 +48,31 @@ def sweep(network: Network, keep: frozenset[int], op: Op, until_vast: bool = Fal
     A bucket sees only the constraints on its own variable, so its message lists rows that other
     constraints rule out. Here no row outlives a constraint that it breaks.
     """
+    uses = Counter(variable for leaf in network.leaves for variable in leaf.scope)
+    result: Relation | None = None
+    for ready in _along_line(network) if network.line else _by_pull(network):
+        for bundle, members in _bundles(ready, network, op):
+            uses.subtract(variable for member in members for variable in member.scope)
+            inputs = (bundle,) if result is None else (result, bundle)
+            cluster = inputs[0].scope | bundle.scope
+            result = network.step(op, inputs, frozenset(v for v in cluster if uses[v] or v in keep))
+            result.swept = True
+            if until_vast and is_vast(result):
+                return result
+    assert result is not None
+    return result
+
+
+def _by_pull(network: Network) -> Iterator[list[Relation]]:
+    """The leaves that each variable completes. The next is the one that does most to complete others."""
     users: dict[int, list[Relation]] = {}
     for leaf in network.leaves:
         for variable in leaf.scope:
             users.setdefault(variable, []).append(leaf)
-    uses = Counter({variable: len(leaves) for variable, leaves in users.items()})
     missing: dict[Relation, int] = {leaf: len(leaf.scope) for leaf in network.leaves}
     pull = dict.fromkeys(users, 0.0)
     heap = [(0.0, variable) for variable in sorted(users)]
     ready: list[Relation] = [leaf for leaf in network.leaves if not leaf.scope]
-    result: Relation | None = None
     while pull or ready:
         if pull and (variable := heapq.heappop(heap)[1]) in pull:
             del pull[variable]
@@ -65,17 +82,25 @@ def sweep(network: Network, keep: frozenset[int], op: Op, until_vast: bool = Fal
                 for other in user.scope & pull.keys():
                     pull[other] += 1 / missing[user]
                     heapq.heappush(heap, (-pull[other], other))
-        for bundle, members in _bundles(ready, network, op):
-            uses.subtract(variable for member in members for variable in member.scope)
-            inputs = (bundle,) if result is None else (result, bundle)
-            cluster = inputs[0].scope | bundle.scope
-            result = network.step(op, inputs, frozenset(v for v in cluster if uses[v] or v in keep))
-            result.swept = True
-            if until_vast and is_vast(result):
-                return result
+        yield ready
         ready = []
-    assert result is not None
-    return result
+
+
+def _along_line(network: Network) -> Iterator[list[Relation]]:
+    """The leaves that each variable of the line completes, those that rule out the most first."""
+    rank = dict(network.line)
+    for variable, determinants in network.auxiliary.items():
+        rank[variable] = max((rank.get(other, 0) for other in determinants), default=0)
+
+    def last(leaf: Relation) -> int:
+        return max((rank[variable] for variable in leaf.scope), default=0)
+
+    def share_kept(leaf: Relation) -> float:
+        results = {v for v in leaf.scope if leaf.scope.issuperset(network.auxiliary.get(v, (None,)))}
+        return leaf.rows / network.cells(leaf.scope - results)
+
+    for _, leaves in groupby(sorted(network.leaves, key=last), last):
+        yield sorted(leaves, key=share_kept)
 
 
 def _bundles(leaves: list[Relation], network: Network, op: Op) -> list[tuple[Relation, list[Relation]]]:

@@ -72,6 +72,8 @@ class Predicates:
 
     def _linked(self, factor: Factor, chain: Sequence[Link], network: Network) -> list[Leaf]:
         variables = {name: self.index[name] for name in factor.scope}
+        if len(chain) > 2 and not network.line:
+            network.line = {self.index[name]: rank for name, rank in self.chains.ranks.items()}
         return as_leaves(factor, chain, variables, network, conditional=factor.child is not None)
 
     def _different(self, factor: Factor, network: Network) -> list[Leaf]:
