@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sqlve.compiler.export.dbt import write_models
 from sqlve.compiler.export.script import Script
 from sqlve.compiler.export.statements import Export
+from sqlve.compiler.queries.states import other_states
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.errors import listing
 from sqlve.formats.files import as_path
@@ -163,6 +164,9 @@ class Plan:
         script = Script(dialect, self.title)
         script.check_collation()
         script.check(list(dict.fromkeys(self._problem.binding.sources.values())))
+        for domain, (name, codes) in self._problem.binding.fetched.items():
+            new = other_states(script.states(domain), codes)
+            script.fail_if(new, f"{name} has a state that a rule was not worked out for; export again")
         return script.export(self._answer(script))
 
     def _answer(self, script: Script) -> Expr:
@@ -197,7 +201,8 @@ class Plan:
         return "\n".join(lines)
 
     def _name(self, bucket: Step) -> str:
-        return listing(self._network.named(bucket.cluster - bucket.scope)) or "(answer)"
+        gone = bucket.cluster - bucket.scope
+        return listing(self._network.named(gone)) or ("(within a factor)" if gone else "(answer)")
 
     def _inputs(self, step: Relation) -> list[str]:
         found = []

@@ -159,6 +159,9 @@ def test_states_in_the_engine(bench, layout):
     assert sqlve.count(model, evidence={"both": 3, "x0": 1}, engine=engine) == 1
     plan = sqlve.explain(model, "count", engine=engine)
     assert bench.run(plan) == [(comb(15, 3),)]
+    bench.connection.execute("INSERT INTO rule_tasks VALUES (-1)")
+    with pytest.raises(bench.script_errors, match="export again"):
+        bench.run(plan)
 
 
 def test_all_different_on_other_states(engine):

@@ -116,9 +116,15 @@ def predicate(formula):
             return f"{quoted(name)} {comparison} {literal(state)}"
         case ("pair", comparison, left, right):
             return f"{quoted(left)} {comparison} {quoted(right)}"
+        case ("sum", comparison, number, *terms):
+            return f"{weighted_sum(terms)} {comparison} {number}"
         case ("NOT", part):
             return f"NOT ({predicate(part)})"
     return f" {formula[0]} ".join(f"({predicate(part)})" for part in formula[1:])
+
+
+def weighted_sum(terms):
+    return " + ".join(f"{weight} * ({predicate(part)})::INT" for weight, part in terms)
 
 
 def label_column(labels, example, random=None):
@@ -181,6 +187,10 @@ def build_factor(described, domains, name, keep=lambda name, rows: rows, random=
     """`keep` turns the factor's name and rows into a source."""
     if described.kind == "where":
         return Factor.where(predicate(described.formula), name=name)
+    if described.kind == "define":
+        return Factor.define(described.child, weighted_sum(described.terms), name=name)
+    if described.kind == "all_different":
+        return Factor.all_different(described.scope, name=name)
     if described.kind == "noisy_max":
         return Factor.noisy_max(
             described.child, described.levels, described.causes, described.leak, name=name
@@ -311,8 +321,8 @@ class Bench:
         self.engine.tuning = replace(self.usual, repeats=0, **LAYOUTS.get(layout, {}))
         return self.engine
 
-    def script(self, model, verb, *args, **options):
-        return self.run(sqlve.explain(model, verb, *args, **{"engine": self.tuned("default")} | options))
+    def script(self, model, verb, *args, layout="default", **options):
+        return self.run(sqlve.explain(model, verb, *args, **{"engine": self.tuned(layout)} | options))
 
     def run(self, plan):
         # A cursor sees the user's tables but none of the engine's temporary ones.
@@ -329,11 +339,16 @@ class Question:
         self.found = oracle.solutions(case.network, case.evidence)
         self.exported = case.layout == "script" or bench.only_scripts
         order, engine = build_order(case, self.model), bench.tuned(case.layout)
+        self.script_layout = "untabulated" if case.apart else "default"
+        if case.apart:
+            engine.tuning = replace(engine.tuning, **LAYOUTS["untabulated"])
         self.options = {"evidence": case.evidence, "order": order, "engine": engine}
 
     def ask(self, verb, *args, **options):
         if self.exported:
-            return self.bench.script(self.model, verb, *args, **self.options, **options)
+            return self.bench.script(
+                self.model, verb, *args, layout=self.script_layout, **self.options, **options
+            )
         return getattr(sqlve, verb)(self.model, *args, **self.options, **options)
 
     def number(self, verb, *args):

@@ -79,7 +79,8 @@ class Noisy:
 @dataclass(frozen=True)
 class Where:
     """A formula: ("AND" | "OR", part, ...), ("NOT", part), ("IN", name, states),
-    ("state", comparison, name, state) or ("pair", comparison, name, name).
+    ("state", comparison, name, state), ("pair", comparison, name, name), or
+    ("sum", comparison, number, (weight, part), ...), which adds the weights of the parts that hold.
     """
 
     formula: tuple
@@ -93,12 +94,43 @@ class Where:
         return holds(self.formula, dict(zip(self.scope, key))) or None
 
 
+@dataclass(frozen=True)
+class Define:
+    """The child is the sum of the weights of the formulas that hold."""
+
+    child: str
+    terms: tuple
+    kind = "define"
+
+    @cached_property
+    def scope(self):
+        return (*dict.fromkeys(name for _, part in self.terms for name in mentioned(part)), self.child)
+
+    def value(self, key, domains):
+        return total(self.terms, dict(zip(self.scope, key))) == key[-1] or None
+
+
+@dataclass(frozen=True)
+class AllDifferent:
+    scope: tuple
+    kind = "all_different"
+
+    def value(self, key, domains):
+        return len(set(key)) == len(key) or None
+
+
+def total(terms, assignment):
+    return sum(weight for weight, part in terms if holds(part, assignment))
+
+
 def mentioned(formula):
     match formula:
         case ("IN", name, _) | ("state", _, name, _):
             return [name]
         case ("pair", _, *names):
             return names
+        case ("sum", _, _, *terms):
+            return [name for _, part in terms for name in mentioned(part)]
     return [name for part in formula[1:] for name in mentioned(part)]
 
 
@@ -110,6 +142,8 @@ def holds(formula, assignment):
             return COMPARISONS[comparison](assignment[name], state)
         case ("pair", comparison, left, right):
             return COMPARISONS[comparison](assignment[left], assignment[right])
+        case ("sum", comparison, number, *terms):
+            return COMPARISONS[comparison](total(terms, assignment), number)
     truths = [holds(part, assignment) for part in formula[1:]]
     return {"AND": all(truths), "OR": any(truths), "NOT": not truths[0]}[formula[0]]
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from itertools import product
+from itertools import combinations, product
 
 from harness import FRAMES, ORDERS
 from hypothesis import assume
 from hypothesis import strategies as st
 from identifiers import own_identifiers
-from oracle import COMPARISONS, Network, Noisy, Table, Where
+from oracle import COMPARISONS, AllDifferent, Define, Network, Noisy, Table, Where, total
 
 PLAIN_NAMES = ["u", "v", "w", "x", "y", "z"]
 AWKWARD_NAMES = [
@@ -36,8 +36,8 @@ COSTS = [
     (list(map(Decimal, ["0.1", "0.2", "0.3", "-1.005", "90071992547409.931"])), [Decimal("0.3"), 2]),
     ([0.5, 0.1, 2.7, -1.25, 0.0], [1.03125, 1000.0]),  # no sum comes within rounding of a bound
 ]
-WEIGHTED = ("bayesian", "markov", "bayesian", "markov", "constraints", "noisy")
-EVERY_KIND = ("constraints", "costs", "markov", "bayesian", "noisy")
+WEIGHTED = ("bayesian", "markov", "bayesian", "markov", "constraints", "noisy", "rules")
+EVERY_KIND = ("constraints", "costs", "markov", "bayesian", "noisy", "rules")
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Case:
     layout: str
     spelling: int
     """Unless 0, a seed for the types of the tables' columns."""
+    apart: bool = False
+    """Whether rules are taken apart however small they are, under any layout."""
 
     @property
     def names(self):
@@ -144,7 +146,9 @@ def kind_of(states):
 
 
 def draw_formula(draw, domains, depth=2):
-    shape = pick(draw, ["OR", "atom", "AND", "OR", "NOT"]) if depth else "atom"
+    shape = pick(draw, ["OR", "atom", "AND", "OR", "NOT", "sum"]) if depth else "atom"
+    if shape == "sum":
+        return draw_sum(draw, domains)
     if shape != "atom":
         size = 1 if shape == "NOT" else pick(draw, [2, 3] if shape == "OR" else [2])
         return (shape, *(draw_formula(draw, domains, depth - 1) for _ in range(size)))
@@ -157,6 +161,43 @@ def draw_formula(draw, domains, depth=2):
     if one_in(draw, 4):
         return ("IN", name, tuple(draw(subsets(domains[name], min_size=1))))
     return ("state", comparison, name, pick(draw, domains[name]))
+
+
+def draw_terms(draw, domains):
+    """A weight and a test for each of most variables."""
+    names = draw_scope(draw, domains, [4, 6, 3, 5])
+    return tuple((pick(draw, [1, 2, 1, -1]), draw_formula(draw, {name: domains[name]}, 0)) for name in names)
+
+
+def draw_sum(draw, domains):
+    return ("sum", pick(draw, [">=", "<", "<>", "="]), pick(draw, [2, 1, 3]), *draw_terms(draw, domains))
+
+
+def draw_rules(draw, domains, weights):
+    """A Bayesian network with a defined variable, under a long rule. That variable's domain is replaced."""
+    *names, child = domains
+    parents = {name: domains[name] for name in names}
+    factors = [draw_conditional(draw, domains, name, names[:at], weights) for at, name in enumerate(names)]
+    if parents:
+        terms = draw_terms(draw, parents)
+        values = {total(terms, dict(zip(parents, key))) for key in product(*parents.values())}
+        domains[child] = tuple(sorted(values))
+        factors.append(Define(child, terms))
+    if one_in(draw, 3):
+        factors.append(draw_table(draw, domains, "weights", weights))
+    if one_in(draw, 2):
+        factors.append(Where(draw_sum(draw, domains)))
+    return factors
+
+
+def draw_all_different(draw, domains):
+    """Over more states than variables, so that there are solutions. The domains are replaced."""
+    for at, name in enumerate(domains):
+        domains[name] = tuple((at + step) % 7 for step in range(pick(draw, [2, 3])))
+    scope = draw_scope(draw, domains, [6, 5, 3])
+    if draw(st.booleans()):
+        return [AllDifferent(scope)]
+    return [Where(("pair", "<>", *pair)) for pair in combinations(scope, 2)]
 
 
 def draw_constraint(draw, domains):
@@ -173,8 +214,12 @@ def draw_constraint(draw, domains):
 
 
 def draw_network(draw, kind, weights, states):
-    domains, factors, bound = draw_domains(draw, states), [], None
-    if kind == "bayesian":
+    domains, factors, rules, bound = draw_domains(draw, states), [], [], None
+    if kind != "rules" and states is STATES and one_in(draw, 8):
+        rules = draw_all_different(draw, domains)
+    if kind == "rules":
+        factors = draw_rules(draw, domains, weights)
+    elif kind == "bayesian":
         names = draw(st.permutations(list(domains)))
         factors = [
             draw_conditional(draw, domains, name, names[:at], weights) for at, name in enumerate(names)
@@ -199,7 +244,7 @@ def draw_network(draw, kind, weights, states):
     factors += [draw_constraint(draw, domains) for _ in range(constraints)]
     if factors and one_in(draw, 6):
         factors.append(pick(draw, factors))
-    return Network(domains, tuple(factors), bound)
+    return Network(domains, (*factors, *rules), bound)
 
 
 @st.composite
@@ -235,13 +280,17 @@ def cases(draw, way, kinds=WEIGHTED, extreme=True):
     layout, source = pick(draw, way.layouts), pick(draw, way.sources)
     order, declare_all, kind = pick(draw, ORDERS), one_in(draw, 3), pick(draw, kinds)
     weights = EXTREME_WEIGHTS if extreme and one_in(draw, 4) else WEIGHTS
+    if kind == "rules" and source.startswith("csv"):  # whose labels are all text
+        kind = "bayesian"
     network = draw_network(draw, kind, weights, CSV_STATES if source.startswith("csv") else STATES)
     evidence = draw(observations(network.domains, () if kind == "costs" else weights))
     # The first table is of the way's kind, and the others may meet it from memory.
     others = [source, source, *FRAMES]
     sources = (source, *(pick(draw, others) for _ in network.factors[1:]))
     permutation, spelling = draw(st.permutations(list(network.domains))), pick(draw, [0, *range(4)])
-    return Case(network, evidence, sources, declare_all, order, permutation, layout, spelling)
+    has_rules = any(factor.kind in ("where", "define", "all_different") for factor in network.factors)
+    apart = has_rules and not one_in(draw, 3)
+    return Case(network, evidence, sources, declare_all, order, permutation, layout, spelling, apart)
 
 
 def eliminating_last(case, names):
