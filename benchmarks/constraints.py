@@ -1,9 +1,10 @@
-"""Counting beside Ganak, and minimizing beside toulbar2, on the CNF and WCSP files of a corpus."""
+"""Plain rules; then counting beside Ganak and minimizing beside toulbar2, on a corpus of CNF and WCSP."""
 
 import argparse
 from pathlib import Path
 
 import cases
+import rules
 from contenders import with_ganak, with_sqlve, with_toulbar2
 from hard import checked
 from timing import header, measure, row, speedups
@@ -22,6 +23,20 @@ def options_with_sqlve(case):
     return run
 
 
+def rule_with_sqlve(name):
+    import sqlve
+
+    build, ask, _ = rules.CASES[name]
+    sqlve.count(sqlve.Model([]))
+    return lambda: ask(build())
+
+
+def time_rules():
+    header("Rules written plainly", "Seconds")
+    for name, (_, _, expected) in rules.CASES.items():
+        row(name, checked(measure(rule_with_sqlve, name, limit=120), expected, 0))
+
+
 def compare(title, name, questions, ours, theirs, *arguments):
     header(f"{title}, seconds", "log2 of the largest dense table", "sqlve", name, "ratio")
     pairs = {}
@@ -38,9 +53,14 @@ def compare(title, name, questions, ours, theirs, *arguments):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="a folder with cases.jsonl")
+    parser.add_argument(
+        "corpus", type=Path, nargs="?", help="a folder with cases.jsonl; without one, only the rules"
+    )
     parser.add_argument("--tier", nargs="+", default=["quick", "heavy"])
     options = parser.parse_args()
+    time_rules()
+    if options.corpus is None:
+        parser.exit()
     formulas = list(cases.corpus(options.corpus, options.tier, "^cnf/"))
     costs = cases.corpus(options.corpus, options.tier, "^wcsp/.*OPT")
     feature_models = [case for case in formulas if case.path.name.startswith("fm_")]

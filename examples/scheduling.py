@@ -1,7 +1,5 @@
 """Give six talks a time slot each, so that nobody has to be in two places, at the least inconvenience."""
 
-from itertools import combinations
-
 import sqlve
 from sqlve import Factor, Model
 
@@ -13,11 +11,7 @@ ATTENDS = {
     "Cai": ["keynote", "sampling", "workshop"],
 }
 
-rules = [
-    Factor.where(f"{one} <> {other}", name=f"{person} attends {one} and {other}")
-    for person, talks in ATTENDS.items()
-    for one, other in combinations(talks, 2)
-]
+rules = [Factor.all_different(talks, name=f"the talks of {person}") for person, talks in ATTENDS.items()]
 rules.append(Factor.where("keynote < panel AND joins < workshop"))
 
 # One table of costs serves every talk.

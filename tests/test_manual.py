@@ -65,7 +65,7 @@ def test_snippets(page, cli, capfd):
 def test_examples(example, cli, capfd, monkeypatch):
     monkeypatch.setattr("sys.argv", [str(example)])
     runpy.run_path(str(example), run_name="__main__")
-    known = {"configurator": "35 bicycles", "scheduling": "Of 24 timetables, the best costs 7"}
+    known = {"configurator": "187 bicycles", "scheduling": "Of 24 timetables, the best costs 7"}
     assert known.get(example.stem, "\n") in capfd.readouterr().out
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Solved: TypeAlias = tuple[Run, Relation]  # a run, and the root of the tree that it is to compute
 TRIAL_ROWS = 1e8  # a problem that is on trial is given up after so many
+LINE_TRIAL_ROWS = 1e9  # long rules rule out far more rows than their estimates allow for
 
 
 def live_run(problem: "Problem", catalog: LiveCatalog | None = None) -> LiveRun:
@@ -24,7 +25,8 @@ def live_run(problem: "Problem", catalog: LiveCatalog | None = None) -> LiveRun:
     if not problem.on_trial:
         return AdaptiveRun(catalog, problem)
     run = fixed_run(catalog, problem.layout(), problem.arithmetic)
-    run.max_work, run.choose_lanes = min(run.max_work, TRIAL_ROWS), False
+    most = LINE_TRIAL_ROWS if problem.network.line else TRIAL_ROWS
+    run.max_work, run.choose_lanes = min(run.max_work, most), False
     return run
 
 

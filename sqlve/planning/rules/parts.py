@@ -25,7 +25,7 @@ class Unfit(Exception):
 class Part:
     """A function of other parts, as a dense `table` of positions in `values`, with an axis for each input.
 
-    A variable is a part with no table, whose values are its states.
+    Each value is in the table. A variable is a part with no table, whose values are its states.
     """
 
     values: Any

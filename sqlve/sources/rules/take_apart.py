@@ -17,7 +17,6 @@ from sqlve.sources.rules.evaluate import Evaluator, keeps_its_type, listed
 from sqlve.sources.rules.sums import MINUS, Sum, Weight, weighted_terms, written_number
 
 RETRIED_CELLS = 1 << 20  # what cannot be taken apart is evaluated whole, up to this size
-_TRUTHS = (False, True)
 _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     exp.EQ: operator.eq,
     exp.NEQ: operator.ne,
@@ -141,8 +140,8 @@ class Expression:
         if found is None:
             return None
         total = found.total(min(numbers), max(numbers))
-        truths = np.array([test(value) for value in listed(total)], np.int32)
-        return Part(_TRUTHS, total.inputs, truths[total.table])
+        truths, positions = np.unique(list(map(test, listed(total))), return_inverse=True)
+        return Part(truths, total.inputs, positions.astype(np.int32)[total.table])
 
     def _choice(self, node: exp.Case) -> Part:
         def branch(test: Expr, value: Expr, otherwise: Expr) -> Expr:
