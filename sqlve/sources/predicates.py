@@ -191,7 +191,7 @@ def _are_truths(labels: Sequence[State] | Mapping[int, State]) -> bool:
 
 def _run(engine: Engine, query: Expr, factor: Factor) -> pa.Table:
     try:
-        return engine.arrow(query, str(factor))
+        return engine.arrow(query, factor.title)
     except EngineError as error:
         reason = str(error.__cause__).splitlines()[0]
         raise InputError(f"cannot evaluate the predicate {factor}: {reason}") from None
