@@ -1,11 +1,9 @@
 """The plan of `score_chain`."""
 
 import time
-from dataclasses import replace
 
 from sqlve.compiler.algebra.numbers import Logs
 from sqlve.compiler.export.script import Script
-from sqlve.compiler.export.statements import Export
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.errors import InputError
 from sqlve.explaining.plan import Plan
@@ -15,8 +13,6 @@ from sqlve.sequences.schedule import is_dense
 from sqlve.sequences.score_chain import ChainScoring
 from sqlve.sources.binding import Binding
 from sqlve.verbs.cte_bel import Marginals
-
-_SPARK_LIMITS = {"spark.sql.cteRecursionLevelLimit": "-1", "spark.sql.cteRecursionRowLimit": "-1"}
 
 
 class ChainPlan(Plan):
@@ -36,13 +32,6 @@ class ChainPlan(Plan):
         if dialect.lower() == "bigquery":
             raise InputError("BigQuery cannot nest a recursive query; export a script, or dbt models")
         return super().to_select(dialect)
-
-    def _exported(self, dialect: str) -> Export:
-        script = Script(dialect, self.title)
-        if script.dialect.title == "Spark":
-            script.dialect = replace(script.dialect, settings=_SPARK_LIMITS)
-        script.check_collation()
-        return script.export(self._answer(script))
 
     def _answer(self, script: Script) -> Expr:
         return self._scoring.exported(script, self._schedule)

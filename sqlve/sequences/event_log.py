@@ -41,6 +41,9 @@ class EventLog:
         if not order:
             raise InputError("order must name a column, or several")
         self.scratch = call.scratch
+        types = source.dtypes.items() if hasattr(source, "iloc") else ()
+        self._ranked = {str(name) for name, kind in types if getattr(kind, "ordered", False)}
+        """A frame's ordered categories, such as the names of months."""
         self.records = records = Records(source, call.scratch, [id, *order, symbol, *keep])
         self.id, self.symbol = records.find(id), records.find(symbol)
         self.order = list(map(records.find, order))
@@ -54,6 +57,8 @@ class EventLog:
     def _sort_key(self, name: str) -> Expr:
         """The cells of a CSV file are text, and as text 10 would come before 9."""
         records, read = self.records, self.records.labels(name)
+        if name in self._ranked:
+            return records.key(name)
         if records.stored is None or records.stored.kind != "csv":
             return read.label if read.type_class == "float" else read.cell
         examples = []

@@ -178,12 +178,12 @@ class _Fitting:
         labels = (states,), (states, states), (states, self.symbols)
         return self._start(list(map(_dense, labels, (np.ones(size), moves, emitted))))
 
-    def _expected(self, tables: ChainTables, schedule: Schedule) -> tuple[float, list[Rows]]:
-        """The E step: the log-likelihood, and the expected counts for each table."""
+    def _expected(self, tables: ChainTables, schedule: Schedule, is_last: bool) -> tuple[float, list[Rows]]:
+        """The E step: the log-likelihood, and unless it is the last, the expected counts for each table."""
         before, labels = set(self.scratch.sizes), _labels(tables)
         run, likelihoods, parts = passes(tables, LiveWorkspace(self.scratch)), [], []
         for chunk in schedule.chunks():
-            totals, counts = run.expected(chunk)
+            totals, counts = (run.totals(chunk), []) if is_last else run.expected(chunk)
             ((likelihood, lost),) = self.scratch.engine.run(events.likelihood(chunk, totals), "summing")
             if lost is not None:
                 raise Impossible(
@@ -206,7 +206,7 @@ class _Fitting:
         while True:
             if (progress := self.scratch.engine.progress) is not None:
                 progress(len(history) / (iterations + 1), f"iteration {len(history) + 1} of Baum-Welch")
-            likelihood, counts = self._expected(tables, schedule)
+            likelihood, counts = self._expected(tables, schedule, len(history) == iterations)
             history.append(likelihood + self._log_prior(tables))
             converged = len(history) > 1 and history[-1] - history[-2] <= tolerance * self.rows
             if converged or len(history) > iterations:

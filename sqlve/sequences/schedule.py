@@ -24,6 +24,7 @@ BYTES_FOR_STATE = 200  # of one event, in all the tables and joins of a chunk
 CHUNK_BYTES = 800e6
 STEP_PRICE = 200  # a step of a recursive statement takes as long as so many events
 JOB_PRICE = 1_000_000  # and a step that is a job for a cluster
+PLANNING_PRICE = 10_000  # and planning the statements of blocks, for each pair of states
 
 
 class Lengths(NamedTuple):
@@ -67,7 +68,7 @@ def block_length(lengths: Sequence[Lengths], states: int, dialect: Dialect) -> i
         if size is None:
             return price * longest
         cut = sum(int(found.events) for found in lengths if found.longest > size)
-        return price * (1.5 * size + 4 * longest / size + 20) + states * cut
+        return price * (1.5 * size + 4 * longest / size + 20) + states * cut + PLANNING_PRICE * states**2
 
     sizes = [2**bits for bits in range(2, longest.bit_length())] if states <= BLOCKED_STATES else []
     return min([None, *sizes], key=cost)

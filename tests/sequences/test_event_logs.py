@@ -9,11 +9,13 @@ from itertools import product
 from pathlib import Path
 
 import oracle
+import pandas as pd
 import pyarrow as pa
 import pytest
 
 import sqlve
 from sqlve import Factor, Impossible, InputError
+from sqlve.compiler.chains import dense
 from sqlve.sequences import schedule
 
 COLUMNS = ("who", "at", "what")
@@ -24,6 +26,8 @@ SYMBOLS = ("u", "v", "w")
 def form(request, monkeypatch):
     monkeypatch.setattr(schedule, "CHUNK_EVENTS", 20)
     monkeypatch.setattr(schedule, "block_length", lambda *_: 2 if request.param == "blocks" else None)
+    if request.param == "blocks":
+        monkeypatch.setattr(dense, "GROUPED_CELLS", 0)
     if request.param == "rows":
         monkeypatch.setattr(schedule, "DENSE_STATES", 0)
     return request.param
@@ -241,6 +245,12 @@ def test_later_columns_of_the_order_break_ties():
     events = {"who": [1, 1, 1], "day": [2, 1, 1], "at": [0, 2, 1], "what": list("wvu"), "status": [3, 2, 1]}
     scores = sqlve.score_chain(Case(0).model(), events, "who", ["day", "at"], "what", keep=["status"])
     assert [row["status_2"] for row in scores] == [1, 2, 3]
+
+
+def test_ordered_categories_keep_their_order():
+    months = pd.Categorical(["Feb", "Jan"], ["Jan", "Feb"], ordered=True)
+    events = pd.DataFrame({"who": 1, "at": months, "what": ["v", "u"]})
+    assert tables(sqlve.fit_chain(events, *COLUMNS)) == [{("u",): 1}, {("u", "v"): 1}]
 
 
 def test_no_events_give_no_rows(form):

@@ -9,8 +9,22 @@ from sqlve.compiler.chains.forward import MESSAGE, Forward
 from sqlve.compiler.chains.passes import Chunk, Counts, Passes, Workspace, named, vector
 from sqlve.compiler.chains.tables import ChainTables
 from sqlve.compiler.chains.vectors import RowAlgebra, constant, plain, transposed
-from sqlve.compiler.sql.syntax import Expr, call, column, columns, fill, join, literal, select, union_all
+from sqlve.compiler.sql.syntax import (
+    Columns,
+    Expr,
+    call,
+    column,
+    columns,
+    fill,
+    join,
+    literal,
+    ordinals,
+    select,
+    union_all,
+)
 from sqlve.planning.steps import Op
+
+GROUPED_CELLS = 2**18  # so many sums take less room and time than the messages of each event
 
 
 class DensePasses(Passes):
@@ -29,24 +43,29 @@ class DensePasses(Passes):
         return _totals(forward), self._backward(seeds, forward, ops if posterior else [Op.MAX], False)
 
     def expected(self, chunk: Chunk) -> tuple[Expr, list[Counts]]:
-        seeds, states, numbers = self._seeds(chunk, [Op.SUM]), range(self.size), self.numbers
+        seeds, numbers = self._seeds(chunk, [Op.SUM]), self.numbers
         forward = self.forward.run(seeds, chunk.events, [Op.SUM], ["s"])
-        rows = self._backward(seeds, forward, [Op.SUM], True)
         here, after = vector("h", self.size), vector("n", self.size)
         pairs = {
-            (i, j): call("SUM", plain(numbers, numbers.multiply([here[i], after[j], cell])))
+            (i, j): plain(numbers, numbers.multiply([here[i], after[j], cell]))
             for i, cells in enumerate(self.forward.transitions)
             for j, cell in enumerate(cells)
             if cell is not None
         }
-        visits = named("n", [call("SUM", p) for p in vector("p", self.size)])
-        by_symbol = select(
-            visits | {"y": fill("t.c - 1")}, rows, where=[fill("t.c > 0")], group=[fill("t.c")]
-        )
+        visits, moves = named("p", vector("p", self.size)), named("m", list(pairs.values()))
+        keys = {"y": fill("t.c - 1"), "starts": fill("t.r = t.s"), "ends": fill("t.r = t.e")}
+        rows = self._backward(seeds, forward, [Op.SUM], True)
+        if len(self.forward.tables.symbols) * len(pairs) <= GROUPED_CELLS:
+            grouped = select(keys | _sums(visits | moves), rows, group=ordinals(keys))
+            rows = self.work.create(grouped, "counts", "The expected counts for each symbol")
+        else:
+            rows = select(keys | visits | moves, self.work.create(rows, "backward", "Each event's messages"))
+        states = [(state,) for state in range(self.size)]
+        by_symbol = _sums(visits) | columns(["y"], "t")
         return _totals(forward), [
-            Counts(select(visits, rows, where=[fill("t.r = t.s")]), [(state,) for state in states]),
-            Counts(select(named("n", list(pairs.values())), rows, where=[fill("t.r < t.e")]), list(pairs)),
-            Counts(by_symbol, [(state,) for state in states]),
+            Counts(select(_sums(visits), rows, where=[fill("t.starts")]), states),
+            Counts(select(_sums(columns(moves, "t")), rows, where=[fill("NOT t.ends")]), list(pairs)),
+            Counts(select(by_symbol, rows, where=[fill("t.y >= 0")], group=[column("y", "t")]), states),
         ]
 
     def _seeds(self, chunk: Chunk, ops: Sequence[Op]) -> Expr:
@@ -90,7 +109,7 @@ class DensePasses(Passes):
             lambda rows: step(rows, "t.r - 1", [fill("t.r > t.lo")]),
             "backward",
             "Go backward, an event of every sequence at a time",
-            once=not for_counts,
+            once=True,
         )
 
     def _smoothed(self, row: RowAlgebra, for_counts: bool) -> dict[str, Expr]:
@@ -104,6 +123,10 @@ class DensePasses(Passes):
         if for_counts:
             outputs |= columns(["c"], "t") | named("h", row.scaled(alpha, scale)) | named("n", after)
         return outputs
+
+
+def _sums(cells: Columns) -> dict[str, Expr]:
+    return {name: call("SUM", cell) for name, cell in cells.items()}
 
 
 def _totals(forward: Expr) -> Expr:

@@ -43,9 +43,9 @@ class Workspace(ABC):
     @abstractmethod
     def upload(self, data: Mapping[str, Any]) -> Expr: ...
 
+    @abstractmethod
     def recur(self, first: exp.Select, advance: Advance, name: str, comment: str, once: bool = False) -> Expr:
         """The first rows and all that follow from them. Rows that are read `once` need not be stored."""
-        return self.create(recursion(first, advance), name, comment)
 
 
 class ScriptWorkspace(Workspace):
@@ -57,6 +57,15 @@ class ScriptWorkspace(Workspace):
 
     def upload(self, data: Mapping[str, Any]) -> Expr:
         return self.script.upload(data, None)
+
+    def recur(self, first: exp.Select, advance: Advance, name: str, comment: str, once: bool = False) -> Expr:
+        query = recursion(first, advance)
+        if self.script.dialect.name == "spark":  # which otherwise stops at 100 steps, or a million rows
+            (rows,) = query.ctes
+            unbounded = f"{rows.args['alias'].sql('spark')} MAX RECURSION LEVEL {2**31 - 1}"
+            rows.set("alias", exp.TableAlias(this=exp.Var(this=unbounded)))
+            query.set("limit", exp.Limit(expression=exp.Var(this="ALL")))
+        return self.create(query, name, comment)
 
 
 class Passes(ABC):
@@ -75,7 +84,7 @@ class Passes(ABC):
         """The totals, and the counts of first states, of transitions and of emissions."""
 
 
-def recursion(first: exp.Select, advance: Advance) -> Expr:
+def recursion(first: exp.Select, advance: Advance) -> exp.Select:
     name, outputs = "sqlve_so_far", first.named_selects
     alias = exp.TableAlias(this=identifier(name), columns=list(map(identifier, outputs)))
     rows = exp.CTE(this=union_all([first, advance(table(name))]), alias=alias)
