@@ -12,7 +12,7 @@ from sqlve.aggregates.estimates import Size
 from sqlve.aggregates.tree import Tree, as_written, best_tree
 from sqlve.compiler.aggregates import samples
 from sqlve.compiler.aggregates.expressions import tables_of
-from sqlve.compiler.aggregates.factors import Factor, Model
+from sqlve.compiler.aggregates.factors import JoinFactor, JoinModel
 from sqlve.compiler.aggregates.joins import Join, grouping_select
 from sqlve.compiler.aggregates.rewrite import Rewrite, output_names
 from sqlve.compiler.aggregates.splitting import Splitter
@@ -73,11 +73,11 @@ def _eliminated(statement: Statement, engine: Engine) -> Eliminated:
     if engine.alters_queries():
         raise Unsuited("the connection has settings that change what SQL means")
     join = Join(statement, select, asker)
-    split = Splitter(Model(join))
+    split = Splitter(JoinModel(join))
     joined, tree = _weighed(split, asker)
     floats = [term for term in dict.fromkeys(split.float_terms) if len(tables_of(term)) == 1]
     if engine.warehouse is None and any(asker.rows(samples.not_finite(split.model, t)) for t in floats):
-        split = Splitter(Model(join), splits_floats=False)
+        split = Splitter(JoinModel(join), splits_floats=False)
         joined, tree = _weighed(split, asker)
     cells = [cell for factor in split.model.factors.values() for cell in factor.variables.values()]
     cells += split.compared
@@ -124,5 +124,5 @@ def _weighed(split: Splitter, asker: Asker) -> tuple[float, Tree]:
     return gaining(_total(profiler.found))
 
 
-def _total(sizes: Mapping[Factor, Size]) -> float:
+def _total(sizes: Mapping[JoinFactor, Size]) -> float:
     return sum(size.rows for size in sizes.values())

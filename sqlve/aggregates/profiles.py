@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlve.aggregates.asking import STEP, Asker
 from sqlve.aggregates.estimates import Size, Spread
 from sqlve.compiler.aggregates import samples
-from sqlve.compiler.aggregates.factors import Factor, Model
+from sqlve.compiler.aggregates.factors import JoinFactor, JoinModel
 from sqlve.compiler.aggregates.joins import reading
 from sqlve.compiler.aggregates.samples import Sample
 from sqlve.compiler.aggregates.statement import Unsuited
@@ -20,7 +20,7 @@ _AFFORDABLE = {"duckdb": (25_000, 1_000_000), "postgres": (3_000, 50_000)}
 _UNKNOWN_ROWS = 1e6
 
 
-def bundles(model: Model, kept: Scope) -> list[Scope]:
+def bundles(model: JoinModel, kept: Scope) -> list[Scope]:
     """The variables, gathered by the tables that have them."""
     found: dict[object, set[int]] = {}
     for variable in range(len(model.names)):
@@ -29,7 +29,7 @@ def bundles(model: Model, kept: Scope) -> list[Scope]:
     return [frozenset(scope) for scope in found.values()]
 
 
-def assumed(model: Model, scopes: Sequence[Scope]) -> dict[Factor, Size]:
+def assumed(model: JoinModel, scopes: Sequence[Scope]) -> dict[JoinFactor, Size]:
     """With no rows to look at, the tables are alike, and every key repeats."""
     key, value = (Spread(distinct, distinct, 1 / distinct) for distinct in (sqrt(_UNKNOWN_ROWS) * 10, 10))
     return {
@@ -43,32 +43,32 @@ def assumed(model: Model, scopes: Sequence[Scope]) -> dict[Factor, Size]:
 class Profiler:
     """`found` has what is known so far. Until a table is measured, all its rows count as having one key."""
 
-    def __init__(self, model: Model, scopes: Sequence[Scope], asker: Asker) -> None:
+    def __init__(self, model: JoinModel, scopes: Sequence[Scope], asker: Asker) -> None:
         self._model, self._scopes, self._asker = model, scopes, asker
-        self._measured: set[tuple[Factor, Scope]] = set()
+        self._measured: set[tuple[JoinFactor, Scope]] = set()
         self._found: dict[str, Sequence[float]] = {}
         self._whole = asker.engine.estimate(asker.statement.as_written(), STEP)
         if self._whole and self._whole.has_stream:
             raise Unsuited("it reads a stream, which a sample would use up")
         self._estimates = {factor: self._estimate(factor) for factor in model.factors.values()}
-        self._narrowing: list[Factor] = []
+        self._narrowing: list[JoinFactor] = []
         self.found = {
             factor: Size(self._rows(factor), dict.fromkeys(self._own(factor), Spread(1, 1, 1)))
             for factor in model.factors.values()
         }
 
-    def _estimate(self, factor: Factor) -> Estimate | None:
+    def _estimate(self, factor: JoinFactor) -> Estimate | None:
         return self._asker.estimate(reading([exp.Star()], [factor.table]))
 
-    def _rows(self, factor: Factor) -> float:
+    def _rows(self, factor: JoinFactor) -> float:
         estimate = self._estimates[factor]
         return max(1.0, estimate.rows) if estimate else _UNKNOWN_ROWS
 
-    def _own(self, factor: Factor) -> list[Scope]:
+    def _own(self, factor: JoinFactor) -> list[Scope]:
         return [scope for scope in self._scopes if scope <= factor.scope]
 
     @property
-    def sizes(self) -> dict[Factor, Size]:
+    def sizes(self) -> dict[JoinFactor, Size]:
         """What was found, allowing that a key which a filter removes has its rows in the other tables."""
         return {
             factor: size.out_of(self._rows(factor)) if factor.filters and not self._narrowing else size
@@ -83,7 +83,7 @@ class Profiler:
             self._measured.clear()
         return bool(self._narrowing)
 
-    def joined_by_engine(self) -> list[list[Factor]]:
+    def joined_by_engine(self) -> list[list[JoinFactor]]:
         """The tables whose rows meet ungrouped in the engine's own plan. Self-joins count in full."""
         scans = {factor: found for factor, found in self._estimates.items() if found and found.is_scan}
         if not (self._whole and self._whole.sides) or len(scans) < len(self._estimates):
@@ -92,7 +92,7 @@ class Profiler:
         parts = [[f for f, found in scans.items() if found.tables.intersection(side)] for side in sides]
         return [part or list(scans) for part in parts]
 
-    def rounds(self) -> Iterable[tuple[list[Factor], list[Scope]]]:
+    def rounds(self) -> Iterable[tuple[list[JoinFactor], list[Scope]]]:
         """What to measure while the join may still multiply rows. Mostly, the largest table has no say."""
         factors = sorted(self._model.factors.values(), key=self._rows)
         shared = [s for s in self._scopes if sum(s <= factor.scope for factor in factors) > 1]
@@ -102,7 +102,7 @@ class Profiler:
                 yield factors, shared
         yield factors, list(self._scopes)
 
-    def measure(self, factors: Sequence[Factor], scopes: Collection[Scope]) -> None:
+    def measure(self, factors: Sequence[JoinFactor], scopes: Collection[Scope]) -> None:
         wanted = []
         for factor in factors:
             own = [scope for scope in self._own(factor) if scope in scopes] or [frozenset()]
@@ -125,10 +125,10 @@ class Profiler:
         for factor, scope, sample, query in wanted:
             self._note(factor, scope, *self._spread(factor, sample, self._found[query]))
 
-    def _note(self, factor: Factor, scope: Scope, rows: float, spread: Spread) -> None:
+    def _note(self, factor: JoinFactor, scope: Scope, rows: float, spread: Spread) -> None:
         self.found[factor] = Size(rows, {**self.found[factor].spreads, **({scope: spread} if scope else {})})
 
-    def _sample(self, factor: Factor) -> Sample | None:
+    def _sample(self, factor: JoinFactor) -> Sample | None:
         """None for a view or subquery that is too costly to run once more. Its keys are taken as unique."""
         estimate, dialect = self._estimates[factor], self._model.dialect
         if estimate is None or self._whole is None:
@@ -144,7 +144,7 @@ class Profiler:
         )
         return Sample(rows=share) if is_cheap or self._whole.peak > 10 * self._whole.scanned else None
 
-    def _spread(self, factor: Factor, sample: Sample, found: Sequence[float]) -> tuple[float, Spread]:
+    def _spread(self, factor: JoinFactor, sample: Sample, found: Sequence[float]) -> tuple[float, Spread]:
         """Two rows of one block are sampled together far more often than two others."""
         seen, sampled, units, lone, squares, near, top, sure = found
         share = sample.blocks * sample.rows

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from sqlve.aggregates.estimates import Size, join_rows
-from sqlve.compiler.aggregates.factors import Factor, Model
+from sqlve.compiler.aggregates.factors import JoinFactor, JoinModel
 from sqlve.planning import costs
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Domain, Network
@@ -26,7 +26,7 @@ class Tree:
     seconds: float
 
 
-def as_written(model: Model, sizes: Mapping[Factor, Size]) -> tuple[float, float]:
+def as_written(model: JoinModel, sizes: Mapping[JoinFactor, Size]) -> tuple[float, float]:
     """The most rows that one of the engine's joins would give, and the seconds for all of them."""
     inner = [size for factor, size in sizes.items() if factor.parent not in sizes]
     outer = [size for factor, size in sizes.items() if factor.parent in sizes]
@@ -36,7 +36,7 @@ def as_written(model: Model, sizes: Mapping[Factor, Size]) -> tuple[float, float
     return max(rows), sum(built) * costs.BUILT_ROW + sum(rows) * 2 * costs.JOINED_ROW + rows[-1] * last
 
 
-def best_tree(model: Model, kept: Scope, sizes: Mapping[Factor, Size]) -> Tree:
+def best_tree(model: JoinModel, kept: Scope, sizes: Mapping[JoinFactor, Size]) -> Tree:
     """The planner orders the variables that join tables. Each other one goes once nothing reads it."""
     states = [1.0] * len(model.names)
     for size in sizes.values():
@@ -63,7 +63,9 @@ def best_tree(model: Model, kept: Scope, sizes: Mapping[Factor, Size]) -> Tree:
 class _Placing:
     """Puts each condition in the first step that has its variables, and prices the steps."""
 
-    def __init__(self, model: Model, network: Network, kept: Scope, sizes: Mapping[Factor, Size]) -> None:
+    def __init__(
+        self, model: JoinModel, network: Network, kept: Scope, sizes: Mapping[JoinFactor, Size]
+    ) -> None:
         self._network, self._kept, self._sizes = network, kept, sizes
         self._waiting = [Leaf(found, tuple(model.scope_of([found])), None) for found in model.conditions]
         self._seconds = 0.0
@@ -81,7 +83,7 @@ class _Placing:
         """Also gives the leaves beneath it."""
         if isinstance(relation, Leaf):
             factor = relation.origin
-            assert isinstance(factor, Factor)
+            assert isinstance(factor, JoinFactor)
             size = self._sizes[factor]
             if factor.parent:
                 size = self._sizes[factor.parent].grouped(factor.links).joined(size)
@@ -109,7 +111,7 @@ def _merged(*inputs: Relation) -> list[Relation]:
     """A join that groups and tests nothing is written as part of its reader."""
     found: list[Relation] = []
     for relation in inputs:
-        tests = any(isinstance(p, Leaf) and not isinstance(p.origin, Factor) for p in relation.inputs)
+        tests = any(isinstance(p, Leaf) and not isinstance(p.origin, JoinFactor) for p in relation.inputs)
         is_plain = isinstance(relation, Step) and relation.scope == relation.cluster and not tests
         found += relation.inputs if is_plain else [relation]
     return found if len(found) <= MOST_INPUTS else list(inputs)

@@ -10,7 +10,7 @@ from typing import Any
 from sqlve.aggregates.choice import Eliminated, choose
 from sqlve.aggregates.verb import answer, parsed
 from sqlve.compiler.aggregates.dbt_refs import Refs
-from sqlve.compiler.aggregates.factors import Factor
+from sqlve.compiler.aggregates.factors import JoinFactor
 from sqlve.compiler.aggregates.statement import Unsuited
 from sqlve.compiler.export.dbt import write_models
 from sqlve.compiler.export.statements import comment, dbt_model, require_dbt_name
@@ -117,5 +117,7 @@ class AggregatePlan:
             return f"from {self._names(relation.cluster - relation.scope)}"
         assert isinstance(relation, Leaf)
         return (
-            relation.origin.table.alias if isinstance(relation.origin, Factor) else f"where {relation.origin}"
+            relation.origin.table.alias
+            if isinstance(relation.origin, JoinFactor)
+            else f"where {relation.origin}"
         )

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlve.compiler.aggregates import expressions
 from sqlve.compiler.aggregates.expressions import bare, nodes, tables_of
-from sqlve.compiler.aggregates.joins import Join, Table, reading
+from sqlve.compiler.aggregates.joins import FromItem, Join, reading
 from sqlve.compiler.aggregates.statement import Unsuited
 from sqlve.compiler.sql.dialects import DUCKDB, POSTGRES
 from sqlve.compiler.sql.syntax import Expr, column, distinct_names
@@ -29,18 +29,18 @@ _BLIND = (
 
 
 @dataclass(eq=False)
-class Factor:
+class JoinFactor:
     """A table, filtered and grouped by its `variables`, with a term in some measures.
 
     The right side of a LEFT JOIN is joined, `on` some conditions, to the distinct values of its `parent`
     that they read. That gives it a row of NULLs for each value without a match, so the join turns inner.
     """
 
-    table: Table
+    table: FromItem
     variables: dict[int, Expr] = field(default_factory=dict)
     filters: list[Expr] = field(default_factory=list)
     terms: dict[str, Expr] = field(default_factory=dict)
-    parent: "Factor | None" = None
+    parent: "JoinFactor | None" = None
     links: Scope = frozenset()
     on: list[Expr] = field(default_factory=list)
 
@@ -49,7 +49,7 @@ class Factor:
         return self.links.union(self.variables)
 
 
-class Model:
+class JoinModel:
     """Variables are positions in `names`. The `keys` among them join tables and are never NULL.
 
     Each other one is the value of an expression on one table, which a later expression reads by name.
@@ -58,7 +58,7 @@ class Model:
 
     def __init__(self, join: Join) -> None:
         self.join, self.dialect = join, join.statement.dialect
-        self.factors = {table.alias: Factor(table) for table in join.tables}
+        self.factors = {table.alias: JoinFactor(table) for table in join.tables}
         self.names: list[str] = []
         self.keys: set[int] = set()
         self.conditions: list[Expr] = []
@@ -87,7 +87,7 @@ class Model:
     def may_fail(self, expression: Expr) -> bool:
         return expressions.may_fail(expression, divides_by_zero=self.dialect is DUCKDB)
 
-    def home(self, expression: Expr) -> Factor | None:
+    def home(self, expression: Expr) -> JoinFactor | None:
         """The one table on which an expression can be computed before any join, if there is one."""
         read = tables_of(expression)
         return self.factors[min(read)] if len(read) == 1 and not self.may_fail(expression) else None
@@ -126,7 +126,7 @@ class Model:
                 factor = self.factors[min(tables_of(part))]
                 self._texts[self._value(factor, part)] = self._value(factor, exp.cast(part, "text"))
 
-    def _value(self, factor: Factor, expression: Expr) -> int:
+    def _value(self, factor: JoinFactor, expression: Expr) -> int:
         if expression not in self._values:
             self._values[expression] = variable = self._variable(expression)
             factor.variables[variable] = expression
@@ -167,7 +167,7 @@ class Model:
             later = self.last_conditions if self.may_fail(condition) else self.conditions
             later.append(self.deferred(condition))
 
-    def _link(self, factor: Factor, on: Sequence[Expr]) -> None:
+    def _link(self, factor: JoinFactor, on: Sequence[Expr]) -> None:
         alias = factor.table.alias
         others = frozenset[str]().union(*map(tables_of, on)) - {alias}
         if len(others) > 1:

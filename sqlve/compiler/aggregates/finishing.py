@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from sqlve.compiler.aggregates.splitting import Call, Kind
+from sqlve.compiler.aggregates.splitting import Call, NumberKind
 from sqlve.compiler.aggregates.statement import Unsuited
 from sqlve.compiler.sql.dialects import Dialect
 from sqlve.compiler.sql.rendering import render
@@ -24,10 +24,10 @@ def finished(found: Call, dialect: Dialect, spelled: Callable[[Expr], str], is_v
     assert value and found.kind
     if found.function in (exp.Min, exp.Max):
         extreme = call(found.function.__name__.upper(), value)
-        is_exact = Kind.of(found.kind) in (Kind.INTEGER, Kind.DECIMAL)
+        is_exact = NumberKind.of(found.kind) in (NumberKind.INTEGER, NumberKind.DECIMAL)
         is_widened = found.is_combined and is_exact and not _is_free_decimal(found.kind, dialect)
         return exp.Cast(this=extreme, to=found.kind.copy()) if is_widened else extreme
-    if Kind.of(found.kind) is Kind.DECIMAL and _digits(found.kind)[1] > _PRODUCT_PLACES.get(
+    if NumberKind.of(found.kind) is NumberKind.DECIMAL and _digits(found.kind)[1] > _PRODUCT_PLACES.get(
         dialect.name, 999
     ):
         raise Unsuited(f"{dialect.title} would round a product of decimals with so many places")
@@ -40,7 +40,7 @@ def finished(found: Call, dialect: Dialect, spelled: Callable[[Expr], str], is_v
 
 def _is_free_decimal(kind: exp.DataType, dialect: Dialect) -> bool:
     """PostgreSQL computes with decimals of no set length."""
-    return dialect.name == "postgres" and Kind.of(kind) is Kind.DECIMAL
+    return dialect.name == "postgres" and NumberKind.of(kind) is NumberKind.DECIMAL
 
 
 def _digits(kind: exp.DataType) -> tuple[int, int]:
@@ -50,31 +50,31 @@ def _digits(kind: exp.DataType) -> tuple[int, int]:
 
 def _sum_type(kind: exp.DataType, dialect: Dialect) -> str:
     """Empty where the sum of wide totals has the right type already."""
-    match dialect.name, Kind.of(kind):
-        case "postgres", Kind.INTEGER if kind.is_type("tinyint", "smallint", "int"):
+    match dialect.name, NumberKind.of(kind):
+        case "postgres", NumberKind.INTEGER if kind.is_type("tinyint", "smallint", "int"):
             return "BIGINT"
-        case "postgres", Kind.FLOAT if kind.is_type("float"):
+        case "postgres", NumberKind.FLOAT if kind.is_type("float"):
             return "REAL"
-        case (("spark" | "trino" | "bigquery"), Kind.INTEGER) if not kind.is_type("int128"):
+        case (("spark" | "trino" | "bigquery"), NumberKind.INTEGER) if not kind.is_type("int128"):
             return "BIGINT"
-        case "spark", Kind.DECIMAL:
+        case "spark", NumberKind.DECIMAL:
             precision, scale = _digits(kind)
             return f"DECIMAL({min(38, precision + 10)}, {scale})"
-        case "bigquery", Kind.DECIMAL:
+        case "bigquery", NumberKind.DECIMAL:
             return "NUMERIC"
     return ""
 
 
 def _mean(total: Expr, count: Expr, kind: exp.DataType, dialect: Dialect) -> Expr:
-    family, name = Kind.of(kind), dialect.name
-    is_exact = name in ("postgres", "snowflake") or (family is Kind.DECIMAL and name != "duckdb")
-    if family is Kind.FLOAT or (not is_exact and family is not Kind.OTHER):
+    family, name = NumberKind.of(kind), dialect.name
+    is_exact = name in ("postgres", "snowflake") or (family is NumberKind.DECIMAL and name != "duckdb")
+    if family is NumberKind.FLOAT or (not is_exact and family is not NumberKind.OTHER):
         total, count = cast(total, "DOUBLE"), cast(count, "DOUBLE")
     else:
         count = cast(count, "HUGEINT")
     # As text, since sqlglot would put casts and a test for zero around a division.
     mean: Expr = exp.Paren(this=exp.Var(this=f"{render(total, dialect)} / {render(count, dialect)}"))
-    if name == "spark" and family is Kind.DECIMAL:
+    if name == "spark" and family is NumberKind.DECIMAL:
         precision, scale = _digits(kind)
         if scale != 2:  # a wide quotient has 6 places, and a mean 4 more than its values
             raise Unsuited(f"{dialect.title} would round this mean of decimals differently")

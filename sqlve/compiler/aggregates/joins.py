@@ -28,7 +28,7 @@ class Describer(ABC):
 
 
 @dataclass(eq=False)
-class Table:
+class FromItem:
     """An item of FROM. `left_on` has the conditions of its LEFT JOIN, if it has one."""
 
     item: Expr
@@ -41,7 +41,7 @@ class Table:
         return self.name.name
 
 
-def reading(outputs: Sequence[Expr], tables: Sequence[Table]) -> exp.Select:
+def reading(outputs: Sequence[Expr], tables: Sequence[FromItem]) -> exp.Select:
     """Expressions on the product of some tables, for the engine to describe."""
     items = [table.item.copy() for table in tables]
     return exp.Select(
@@ -129,7 +129,7 @@ class Join:
     def __init__(self, statement: Statement, select: exp.Select, describer: Describer) -> None:
         self.statement, self.select, self.describer = statement, select, describer
         self._reader = sqlglot.Dialect.get_or_raise(statement.dialect.name)
-        self.tables: list[Table] = []
+        self.tables: list[FromItem] = []
         self.conditions: list[Expr] = []
         self._visible: dict[str, list[exp.Column]] = {}  # what each bare name may stand for
         self._aliases = {self._folded(e.args["alias"]): e for e in select.expressions if e.alias}
@@ -141,7 +141,7 @@ class Join:
         self.keys = self._keys()
         self._resolve_later_clauses()
 
-    def table(self, alias: str) -> Table:
+    def table(self, alias: str) -> FromItem:
         return next(table for table in self.tables if table.alias == alias)
 
     def _folded(self, name: exp.Identifier) -> str:
@@ -165,7 +165,7 @@ class Join:
             raise Unsuited(f"it has a {' '.join(words)} JOIN")
         if not isinstance(item, exp.Table | exp.Subquery | exp.Values) or item.args.get("pivots"):
             raise Unsuited(f"{item.sql(self.statement.dialect.name)} is not a table")
-        table = Table(item, self._name(item))
+        table = FromItem(item, self._name(item))
         own = {}
         for name, kind in self.describer.columns(reading([exp.Star()], [table])):
             spelled = identifier(name, quoted=True)
@@ -191,7 +191,7 @@ class Join:
             raise Unsuited(f"two of its tables are called {name.name}")
         return name
 
-    def _shared(self, how: exp.Join | None, table: Table) -> list[str]:
+    def _shared(self, how: exp.Join | None, table: FromItem) -> list[str]:
         if how and how.method == "NATURAL":
             if any(map(_is_comma, self.select.args.get("joins") or ())):  # it binds less tightly
                 raise Unsuited("it has both a comma and a NATURAL JOIN")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from sqlve.compiler.aggregates.expressions import nodes
-from sqlve.compiler.aggregates.factors import Factor
+from sqlve.compiler.aggregates.factors import JoinFactor
 from sqlve.compiler.aggregates.finishing import finished, overflow_guard
 from sqlve.compiler.aggregates.joins import Join
 from sqlve.compiler.aggregates.splitting import Splitter, wide
@@ -50,7 +50,7 @@ def _qualified(deferred: Expr, cell: Callable[[str], Expr]) -> Expr:
 
 
 class Rewrite:
-    """A leaf's origin is a `Factor`, or a condition on variables.
+    """A leaf's origin is a `JoinFactor`, or a condition on variables.
 
     `count_type` holds the counts of the steps. `spell` writes the user's expressions, pretty or not.
     """
@@ -63,7 +63,7 @@ class Rewrite:
         self._numbers = Totals(count_type, is_counted=split.is_counted)
         self._taken = set(re.findall(r"\w+", self._model.join.statement.text.lower()))
         self._ctes: list[str] = []
-        self._factors: dict[Factor, View] = {}
+        self._factors: dict[JoinFactor, View] = {}
 
     def text(self, root: Relation, names: Sequence[exp.Identifier], is_vast: bool) -> str:
         """`names` are those of the answer's columns."""
@@ -76,7 +76,7 @@ class Rewrite:
             elif isinstance(relation, Leaf):
                 origin = relation.origin
                 views[relation] = (
-                    self._factors[origin] if isinstance(origin, Factor) else self._filter(relation)
+                    self._factors[origin] if isinstance(origin, JoinFactor) else self._filter(relation)
                 )
         theirs = self._model.join.select.args.get("with_")
         opening = f"{self._spell(theirs, pretty=True)}," if theirs else "WITH"
@@ -90,7 +90,7 @@ class Rewrite:
         self._ctes.append(f"{comment(note)}\n{name} AS {once}{body}")
         return table(name)
 
-    def _factor(self, factor: Factor) -> View:
+    def _factor(self, factor: JoinFactor) -> View:
         names, alias = self._model.names, factor.table.alias
         keys = columns((names[variable] for variable in sorted(factor.links)), _KEYS)
         keys |= {names[variable]: cell.copy() for variable, cell in factor.variables.items()}
@@ -108,7 +108,7 @@ class Rewrite:
         stored = self._define(alias, note, self._spell(exp.Subquery(this=rows), pretty=True), is_shared)
         return View(stored, factor.scope, replace(self._numbers, measures=measures), 1)
 
-    def _rows(self, factor: Factor) -> exp.Select:
+    def _rows(self, factor: JoinFactor) -> exp.Select:
         item, where = factor.table.item.copy(), [found.copy() for found in factor.filters]
         if factor.parent is None:
             rows = select({}, where=where)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlve.compiler.aggregates.expressions import bare, tables_of
-from sqlve.compiler.aggregates.factors import Factor, Model
-from sqlve.compiler.aggregates.joins import Table, reading
+from sqlve.compiler.aggregates.factors import JoinFactor, JoinModel
+from sqlve.compiler.aggregates.joins import FromItem, reading
 from sqlve.compiler.sql.dialects import Dialect
 from sqlve.compiler.sql.syntax import Expr, all_of, fill, literal, union_all
 
@@ -31,11 +31,11 @@ class Sample:
     is_stored: bool = False
 
 
-def position(table: Table, dialect: Dialect) -> Expr:
+def position(table: FromItem, dialect: Dialect) -> Expr:
     return exp.column(_POSITIONS[dialect.name][0], table.name.copy())
 
 
-def own_cells(model: Model, factor: Factor) -> tuple[dict[int, Expr], list[Expr]]:
+def own_cells(model: JoinModel, factor: JoinFactor) -> tuple[dict[int, Expr], list[Expr]]:
     """A factor's variables and filters on its table alone, before any LEFT JOIN. Keys are not NULL."""
     cells, filters = dict(factor.variables), list(factor.filters)
     for condition in factor.on:
@@ -52,7 +52,9 @@ def own_cells(model: Model, factor: Factor) -> tuple[dict[int, Expr], list[Expr]
     return cells, [*filters, *(fill("NOT :key IS NULL", key=cell.copy()) for cell in joining)]
 
 
-def kept_by(model: Model, factor: Factor, cells: dict[int, Expr], others: Sequence[Factor]) -> list[Expr]:
+def kept_by(
+    model: JoinModel, factor: JoinFactor, cells: dict[int, Expr], others: Sequence[JoinFactor]
+) -> list[Expr]:
     """Conditions that a factor's keys are among those that the filters of other tables keep."""
     found: list[Expr] = []
     for other in (other for other in others if other is not factor and other.parent is None):
@@ -63,7 +65,9 @@ def kept_by(model: Model, factor: Factor, cells: dict[int, Expr], others: Sequen
     return found
 
 
-def repeats(model: Model, table: Table, keys: Sequence[Expr], filters: Sequence[Expr], sample: Sample) -> str:
+def repeats(
+    model: JoinModel, table: FromItem, keys: Sequence[Expr], filters: Sequence[Expr], sample: Sample
+) -> str:
     """The end of a query that groups a sample by some keys. The same table gives the same text."""
     dialect, item = model.dialect, table.item.copy()
     where, units = [found.copy() for found in filters], "COUNT(*)"
@@ -91,7 +95,7 @@ def together(queries: Sequence[str]) -> Expr:
     return union_all(parts)
 
 
-def not_finite(model: Model, term: Expr) -> exp.Select:
+def not_finite(model: JoinModel, term: Expr) -> exp.Select:
     """A row if a term of one table is ever infinite or NaN."""
     query = reading([literal(1)], [model.join.table(alias) for alias in tables_of(term)])
     size = exp.Abs(this=exp.cast(term, "double"))

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from sqlglot import exp
 
 from sqlve.compiler.aggregates.expressions import bare, conjuncts, is_aggregate, nodes, tables_of
-from sqlve.compiler.aggregates.factors import Factor, Model
+from sqlve.compiler.aggregates.factors import JoinFactor, JoinModel
 from sqlve.compiler.aggregates.joins import AFTER_GROUPING, outputs_of
 from sqlve.compiler.aggregates.statement import Unsuited
 from sqlve.compiler.aggregates.totals import COUNT, Measure
@@ -23,14 +23,14 @@ _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Paren)
 _MINUS_ONE = literal(-1)
 
 
-class Kind(Enum):
+class NumberKind(Enum):
     INTEGER = auto()
     DECIMAL = auto()
     FLOAT = auto()
     OTHER = auto()
 
     @classmethod
-    def of(cls, kind: exp.DataType) -> "Kind":
+    def of(cls, kind: exp.DataType) -> "NumberKind":
         if kind.is_type(
             "tinyint", "smallint", "int", "bigint", "int128", "utinyint", "usmallint", "uint", "ubigint"
         ):
@@ -61,7 +61,7 @@ class Splitter:
     In it, each aggregate is a placeholder for a position in `calls`. `wide` marks where exact integers go.
     """
 
-    def __init__(self, model: Model, splits_floats: bool = True) -> None:
+    def __init__(self, model: JoinModel, splits_floats: bool = True) -> None:
         self.model, self._splits_floats = model, splits_floats
         self.measures: list[Measure] = []
         self.calls: list[Call] = []
@@ -108,20 +108,24 @@ class Splitter:
             distinct = exp.Distinct(expressions=[self._when(guards, self.model.deferred(argument))])
             return Call(exp.Distinct, None, function(this=distinct))
         if argument is None:
-            return Call(function, None, count=self._product([], guards, Kind.INTEGER))
+            return Call(function, None, count=self._product([], guards, NumberKind.INTEGER))
         (kind,) = self.model.types([argument])
         if kind.is_type("null"):
             raise Unsuited("it aggregates NULL")
         if function in (exp.Min, exp.Max):
             extreme = self._extreme(Op[function.__name__.upper()], argument, guards)
             return Call(function, kind, extreme, is_combined=self._is_divisible(argument))
-        if function is not exp.Count and self._kind(argument) is Kind.OTHER and not kind.is_type("unknown"):
+        if (
+            function is not exp.Count
+            and self._kind(argument) is NumberKind.OTHER
+            and not kind.is_type("unknown")
+        ):
             raise Unsuited(f"it adds up values of the type {kind.sql(self.model.dialect.name)}")
         value = None if function is exp.Count else self._sum(argument, guards, self._kind(argument))
         return Call(function, kind, value, None if function is exp.Sum else self._sum(argument, guards, None))
 
-    def _kind(self, expression: Expr) -> Kind:
-        return Kind.of(self.model.types([expression])[0])
+    def _kind(self, expression: Expr) -> NumberKind:
+        return NumberKind.of(self.model.types([expression])[0])
 
     def _when(self, guards: Sequence[Expr], value: Expr) -> Expr:
         return _only_if([self.model.deferred(guard) for guard in guards], value)
@@ -137,7 +141,7 @@ class Splitter:
         ifs = [exp.If(this=self.model.deferred(b.this), true=total(b.args["true"])) for b in case.args["ifs"]]
         return exp.Case(ifs=ifs, default=case.args.get("default") and total(case.args["default"]))
 
-    def _sum(self, argument: Expr, guards: list[Expr], kind: Kind | None) -> Expr:
+    def _sum(self, argument: Expr, guards: list[Expr], kind: NumberKind | None) -> Expr:
         """The argument's sum over the rows behind one last row, or with no `kind` its count. NULL if none."""
         argument = bare(argument)
         if self._is_choice(argument):
@@ -154,11 +158,11 @@ class Splitter:
                 if kind is None
                 else self._widened(value, argument, kind)
             )
-            return self._when(guards, multiply([value, self._product([], [], Kind.INTEGER)]))
+            return self._when(guards, multiply([value, self._product([], [], NumberKind.INTEGER)]))
         products = self._products(argument)
         terms = [term for term in dict.fromkeys(t for found in products for t in found) if not term.is_number]
         if kind is None:
-            return self._product([], [*guards, *map(_is_known, terms)], Kind.INTEGER)
+            return self._product([], [*guards, *map(_is_known, terms)], NumberKind.INTEGER)
         # A NULL in any term takes its row out of every product.
         return add(
             [
@@ -174,13 +178,13 @@ class Splitter:
         if not isinstance(expression, _ARITHMETIC) or not self._is_divisible(expression):
             return whole
         kind = self._kind(expression)
-        if Kind.OTHER in (kind, *map(self._kind, expression.iter_expressions())):
+        if NumberKind.OTHER in (kind, *map(self._kind, expression.iter_expressions())):
             return whole
         left = self._products(expression.this)
         if isinstance(expression, exp.Neg):
             return [[_MINUS_ONE, *found] for found in left]
         if isinstance(expression, exp.Div):
-            if kind is not Kind.FLOAT or not self._splits_floats:
+            if kind is not NumberKind.FLOAT or not self._splits_floats:
                 return whole
             inverse: Expr = expression.copy()
             inverse.set("this", cast(literal(1), "DOUBLE"))
@@ -191,7 +195,7 @@ class Splitter:
             sign = [_MINUS_ONE] * isinstance(expression, exp.Sub)
             return [*left, *([*sign, *found] for found in right)]
         # Multiplied out, a difference of large floats would lose all its digits.
-        is_float = kind is Kind.FLOAT and all(map(tables_of, expression.iter_expressions()))
+        is_float = kind is NumberKind.FLOAT and all(map(tables_of, expression.iter_expressions()))
         if is_float and (len(left) * len(right) > 1 or not self._splits_floats):
             return whole
         return (
@@ -200,7 +204,7 @@ class Splitter:
             else whole
         )
 
-    def _product(self, terms: Sequence[Expr], guards: Sequence[Expr], kind: Kind) -> Expr:
+    def _product(self, terms: Sequence[Expr], guards: Sequence[Expr], kind: NumberKind) -> Expr:
         """The sum of one product, over the rows that meet the guards."""
         self.is_counted = True
         home, own = self.model.home, {}
@@ -209,23 +213,25 @@ class Splitter:
             cells = [self._widened(term, term, kind) for term in terms if home(term) is factor]
             if tests or cells:
                 own[factor] = _only_if(tests, multiply(cells or [wide(literal(1))]))
-        if kind is Kind.FLOAT and sum(bool(tables_of(term)) for term in terms) > 1:
+        if kind is NumberKind.FLOAT and sum(bool(tables_of(term)) for term in terms) > 1:
             self.float_terms += terms
         later = [self._widened(self.model.deferred(term), term, kind) for term in terms if not home(term)]
         total = self._measure(Op.SUM, own) if own else column(COUNT)
         return self._when([guard for guard in guards if not home(guard)], multiply([*later, total]))
 
-    def _widened(self, value: Expr, original: Expr, kind: Kind) -> Expr:
+    def _widened(self, value: Expr, original: Expr, kind: NumberKind) -> Expr:
         """A term in a type that holds its products and sums."""
-        if kind is Kind.FLOAT:
+        if kind is NumberKind.FLOAT:
             is_double = not original.is_number and self.model.types([original])[0].is_type("double")
             return value.copy() if is_double else cast(value.copy(), "DOUBLE")
-        is_integer = original.is_int or (not original.is_number and self._kind(original) is Kind.INTEGER)
+        is_integer = original.is_int or (
+            not original.is_number and self._kind(original) is NumberKind.INTEGER
+        )
         return wide(value.copy()) if is_integer else value.copy()
 
     def _extreme(self, op: Op, argument: Expr, guards: list[Expr]) -> Expr:
         argument, home = bare(argument), self.model.home
-        if self._is_choice(argument) and self._kind(argument) in (Kind.INTEGER, Kind.DECIMAL):
+        if self._is_choice(argument) and self._kind(argument) in (NumberKind.INTEGER, NumberKind.DECIMAL):
             return self._chosen(argument, lambda branch: self._extreme(op, branch, guards))
         if isinstance(argument, exp.Null):
             return argument.copy()
@@ -238,26 +244,33 @@ class Splitter:
             [guard for guard in guards if home(guard) not in own], self._measure(op, own, multiplies)
         )
 
-    def _extreme_terms(self, argument: Expr) -> tuple[dict[Factor, Expr], bool]:
+    def _extreme_terms(self, argument: Expr) -> tuple[dict[JoinFactor, Expr], bool]:
         """Terms of one table each whose sum is the argument, or if the flag is set whose product is."""
         if factor := self.model.home(argument):
             return {factor: argument}, False
-        if not self._is_divisible(argument) or self._kind(argument) not in (Kind.INTEGER, Kind.DECIMAL):
+        if not self._is_divisible(argument) or self._kind(argument) not in (
+            NumberKind.INTEGER,
+            NumberKind.DECIMAL,
+        ):
             return {}, False  # floats round by the order of their operations
         products = self._products(argument)
         multiplies = len(products) == 1
-        parts: dict[Factor, list[Expr]] = {}
+        parts: dict[JoinFactor, list[Expr]] = {}
         for terms in [[term] for term in products[0]] if multiplies else products:
             read = frozenset[str]().union(*map(tables_of, terms))
-            if len(read) > 1 or any(self._kind(term) is Kind.OTHER for term in terms if not term.is_number):
+            if len(read) > 1 or any(
+                self._kind(term) is NumberKind.OTHER for term in terms if not term.is_number
+            ):
                 return {}, False
             factor = self.model.factors[min(read or tables_of(argument))]
-            parts.setdefault(factor, []).append(multiply([self._widened(t, t, Kind.INTEGER) for t in terms]))
+            parts.setdefault(factor, []).append(
+                multiply([self._widened(t, t, NumberKind.INTEGER) for t in terms])
+            )
         return {
             factor: (multiply if multiplies else add)(found) for factor, found in parts.items()
         }, multiplies
 
-    def _measure(self, op: Op, terms: dict[Factor, Expr], multiplies: bool = False) -> Expr:
+    def _measure(self, op: Op, terms: dict[JoinFactor, Expr], multiplies: bool = False) -> Expr:
         key = frozenset(terms.items()), multiplies
         if (op, key) not in self._named:
             ops = [Op.MIN, Op.MAX] if multiplies else [op]
