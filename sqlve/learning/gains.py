@@ -98,6 +98,8 @@ class Gains:
         for pack, shape, start in zip(packs, shapes, starts):
             codes = [own_cell(code_column(variable)) for variable in pack]
             keys.append(packed_key(codes, [1 - self._gaps[variable] for variable in pack], shape, start))
+        if (progress := self._scratch.engine.progress) is not None:
+            progress(0, f"searching for arcs, with {len(self._found):,} weighed")
         found = self._scratch.engine.arrow(keyed_counts(self._rows, keys), "counting families")
         numbers, weights = (column.to_numpy() for column in found.columns)
         for shape, start, end in zip(shapes, starts, starts[1:]):

@@ -78,7 +78,7 @@ class HillClimb:
     def run(self, target: int | None) -> Parents:
         links = (Link.of(*pair, ()) for pair in _pairs(self._variables))
         self._gains.measure(filter(self._gains.could_pay, links))
-        while target is not None and self._step(m for m in self._additions(target) if m.gain > 0):
+        while target is not None and self._step(self._additions(target)):
             pass
         while self._step(self._moves()) or self._sidestep():
             pass
@@ -110,31 +110,32 @@ class HillClimb:
         return changed
 
     def _sidestep(self) -> bool:
-        """Reverse an arc whose ends have the same other parents. The score stays, and new moves open."""
-        start = self.parents
-        frontier = [(start, 0)]
-        for parents, depth in frontier:
-            for child, own in enumerate(parents):
-                for parent in sorted(own):
-                    arc, back = (parent, child), (child, parent)
-                    if own - {parent} != parents[parent] or arc in self._rules.required:
-                        continue
-                    self.parents = with_arcs(parents, [back], [arc])
-                    if back in self._rules.forbidden or self.parents in self._visited:
-                        continue
-                    if len(frontier) > SIDESTEPS:
-                        break
-                    self._visited.add(self.parents)
-                    frontier.append((self.parents, depth + 1))
+        """Try for a step from the networks nearby that have the same score."""
+        equals = [self.parents]
+        for parents in equals:
+            for other in self._reversals(parents):
+                if other not in self._visited and len(equals) <= SIDESTEPS:
+                    self.parents = other
+                    self._visited.add(other)
+                    equals.append(other)
                     if self._step(self._moves()):
                         return True
-        self.parents = start
+        self.parents = equals[0]
         return False
+
+    def _reversals(self, parents: Parents) -> Iterator[Parents]:
+        """Reversing an arc changes no score if its ends have the same other parents."""
+        for child, own in enumerate(parents):
+            for parent in sorted(own):
+                arc, back = (parent, child), (child, parent)
+                is_free = arc not in self._rules.required and back not in self._rules.forbidden
+                if is_free and own - {parent} == parents[parent]:
+                    yield with_arcs(parents, [back], [arc])
 
     def _moves(self) -> Iterator[_Move]:
         self._measure(self._variables)
         for child, own in enumerate(self.parents):
-            yield from (move for move in self._additions(child) if move.gain > 0)
+            yield from self._additions(child)
             for parent in sorted(own):
                 if (arc := (parent, child)) not in self._rules.required:
                     loss = self._options[child, own][parent]
