@@ -14,6 +14,7 @@ from sqlve.model.structure import Structure
 from sqlve.runtime.structured import spell_out_noisy
 from sqlve.sources.binding import Binding
 from sqlve.sources.live_catalog import LiveCatalog
+from sqlve.sources.predicates import is_rule
 from sqlve.storage.descriptions import Description, describe
 from sqlve.storage.models import format_of, read
 
@@ -80,7 +81,7 @@ def _problems(described: Description, engine: Any) -> list[str]:
                 with suppress(InputError):
                     Binding(Model([factor], described.domains), scratch, catalog)
         else:
-            for position in (at for at, f in enumerate(factors) if f.kind in (Kind.WHERE, Kind.NOISY_MAX)):
+            for position in (at for at, f in enumerate(factors) if is_rule(f) or f.kind is Kind.NOISY_MAX):
                 try:
                     spell_out_noisy(binding.network([], [position]), binding, can_sum=True)
                 except InputError as error:

@@ -237,3 +237,8 @@ def test_rules_are_described_and_saved(tmp_path):
     model = sqlve.read(tmp_path / "model.duckdb")
     assert [factor.title for factor in model.factors] == ["total = 3 * a + b", "apart", "total < 10"]
     assert sorted(tuples(sqlve.solutions(model), ["total"])) == [(5,), (6,), (7,), (9,)]
+
+
+def test_check_tries_each_rule():
+    (problem,) = sqlve.check(Model([Factor.all_different(["i", "s"])], STATES))
+    assert "all_different(i, s)" in problem
