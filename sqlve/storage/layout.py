@@ -9,7 +9,7 @@ from sqlve.model import State
 from sqlve.model.labels import INSTANT, double_text, parse_state, state_text, type_class
 from sqlve.model.rows import Number
 
-VERSION = 2  # it adds `arguments` to version 1, and more kinds of factor
+VERSION = 2  # it adds `numbers`, `arguments` and more kinds of factor to version 1
 OPTIONS = ("child", "duplicates", "unseen", "name")  # of a factor, which are saved as they are
 
 _TEXT, _ID = pa.large_string(), pa.int32()
@@ -17,6 +17,7 @@ TABLES = {
     "model": {"format_version": _ID, "projection": pa.list_(_TEXT), "upper_bound": _TEXT},
     "labels": {"list": _ID, "position": _ID, "label": _TEXT, "type": _TEXT},
     "domains": {"position": _ID, "variable": _TEXT, "list": _ID},
+    "numbers": {"variable": _TEXT, "number": _TEXT},
     "factors": {
         "factor": _ID,
         "kind": _TEXT,

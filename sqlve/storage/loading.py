@@ -1,7 +1,7 @@
 """Read a model from a DuckDB file. The file is only ever opened for reading."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from sqlve.compiler.tables.factor_tables import scan
 from sqlve.engines import Engine, connect, engine_for
 from sqlve.errors import EngineError, InputError
 from sqlve.model import Factor, Kind, Model, Rows, State, Stored
+from sqlve.model.numbering import Numbered
 from sqlve.storage.arguments import from_json
 from sqlve.storage.copies import count_rows, on_copy
 from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, label, number
@@ -93,13 +94,18 @@ def _model(file: _File, facts: dict[str, Any]) -> Model:
     for row in file.rows("labels", "list", "position"):
         listed[row["list"]].append(label(row["label"], row["type"]))
     lists = defaultdict(tuple, {key: tuple(states) for key, states in listed.items()})
-    factors = list(_factors(file, _sources(file, lists)))
-    domains = {row["variable"]: lists[row["list"]] for row in file.rows("domains", "position")}
+    numbered = file.rows("numbers") if facts["format_version"] > 1 else []
+    names = {row["variable"]: Numbered(row["variable"], row["number"]) for row in numbered}
+    factors = list(_factors(file, _sources(file, lists), names))
+    domains = {
+        names.get(row["variable"], row["variable"]): lists[row["list"]]
+        for row in file.rows("domains", "position")
+    }
     bound = None if facts["upper_bound"] is None else number(facts["upper_bound"])
     return Model(factors, domains, facts["projection"], bound)
 
 
-def _factors(file: _File, sources: dict[int, Any]) -> Iterator[Factor]:
+def _factors(file: _File, sources: dict[int, Any], names: Mapping[str, str]) -> Iterator[Factor]:
     """Factors that differ only in their variables are made once, since making one checks its rows."""
     made: dict[object, Factor] = {}
     for row in file.rows("factors", "factor"):
@@ -114,7 +120,7 @@ def _factors(file: _File, sources: dict[int, Any]) -> Iterator[Factor]:
         key = child, *(row[name] for name in ("source", "kind", "absent", "duplicates", "unseen", "name"))
         if key not in made:
             made[key] = _factor(row, sources[row["source"]])
-        yield made[key].on(*row["scope"])
+        yield made[key].on(*(names.get(name, name) for name in row["scope"]))
 
 
 def _factor(row: dict[str, Any], source: Any) -> Factor:

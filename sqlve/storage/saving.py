@@ -15,6 +15,7 @@ from sqlve.engines import connect
 from sqlve.errors import InputError
 from sqlve.formats.files import replacing
 from sqlve.model import Factor, Model, Rows, State, Stored
+from sqlve.model.numbering import by_number
 from sqlve.model.predicate import Predicate
 from sqlve.model.structure import Structure
 from sqlve.storage.arguments import to_json
@@ -66,6 +67,7 @@ class _Contents:
             (position, name, self._list(states))
             for position, (name, states) in enumerate(model.domains.items())
         ]
+        self.rows["numbers"] = [(name, number) for number, name in by_number(model.variables).items()]
         self.rows["factors"] = [self._factor(*numbered) for numbered in enumerate(model.factors)]
 
     def tables(self) -> Mapping[str, pa.Table]:

@@ -12,8 +12,10 @@ from harness import close
 import sqlve
 from sqlve import Factor, InputError, Model
 from sqlve.model import Stored
+from sqlve.model.numbering import Numbered
 
 VERSION_1 = Path(__file__).parents[1] / "data" / "model-v1.duckdb.gz"
+VERSION_2 = VERSION_1.with_name("model-v2.duckdb.gz")
 
 
 def mixed():
@@ -80,6 +82,44 @@ def test_a_file_of_version_1_still_opens(tmp_path):
     saved = sqlve.read(tmp_path / "m.duckdb")
     assert facts(saved)[0] == [*facts(mixed())[0], ("coin", "(0, 1)")]
     assert posteriors(saved) == posteriors(with_copy(mixed()))
+
+
+def structured():
+    """Every kind of factor that version 2 adds, with bins, a number as a value and a numbered name."""
+    flu, delays = Numbered("flu", "12"), ["(-inf, 15)", "[15, inf)"]
+    days = [date(2024, 2, 29), date(2024, 3, 1)]
+    visits = sqlve.sql("SELECT * FROM (VALUES (0), (1), (1), (2)) AS t(a)")
+    fees = sqlve.sql("SELECT 'yes' AS treat, -1.5 AS utility")
+    factors = [
+        Factor.from_array({flu: [False, True]}, [0.9, 0.1], flu),
+        Factor.from_array({"delay": delays}, [0.75, 0.25], "delay"),
+        Factor.noisy_or("fever", {flu: 0.8}, leak=0.01, name="causes"),
+        Factor.noisy_max("day", days, {"delay": {delays[1]: [0.5, 0.5]}, flu: {True: [0, 1]}}, [0.9, 0.1]),
+        Factor.weights(visits, ["a"], value=1, duplicates="sum"),
+        Factor.all_different(["a", "b"]),
+        Factor.define("total", "3 * a + b"),
+        Factor.decision("treat", ["no", "yes"], knowing=["fever", "day"]),
+        Factor.utilities({flu: [True], "treat": ["no"], "utility": [-100]}, [flu, "treat"], name="harm"),
+        Factor.utilities(fees, ["treat"]),
+    ]
+    return Model(factors, {"a": [0, 1, 2], "b": [0, 1, 2]})
+
+
+@pytest.mark.parametrize("written", ["now", "before"])
+def test_a_file_of_version_2_opens(tmp_path, written):
+    model, path = structured(), tmp_path / "m.duckdb"
+    if written == "now":
+        sqlve.write(model, path)
+    else:
+        path.write_bytes(gzip.decompress(VERSION_2.read_bytes()))
+    saved, evidence = sqlve.read(path), {"12": True, "delay": 20, "treat": "no"}
+    assert facts(saved)[:4] == facts(model)[:4]
+    assert [(f.kind, f.scope, f.name) for f in saved.factors] == [
+        (f.kind, f.scope, f.name) for f in model.factors
+    ]
+    for seen in evidence, {"treat": "no"}:
+        assert posteriors(saved, evidence=seen) == posteriors(model, evidence=seen)
+    assert sqlve.decide(saved).expected_utility == close(sqlve.decide(model).expected_utility)
 
 
 def with_copy(model):
