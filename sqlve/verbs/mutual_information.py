@@ -46,8 +46,8 @@ class Information(Question):
     def _parts(self, run: Run, beliefs: dict[int, Relation]) -> Iterator[tuple[Expr, str]]:
         for position, belief in beliefs.items():
             variable = self._asked[position]
-            pairs = explanations.pairs(run, position, variable, self.target, belief)
-            yield explanations.bits(pairs), f"The information in {run.network.names[variable]}"
+            bits = explanations.bits(run, position, variable, self.target, belief)
+            yield bits, f"The information in {run.network.names[variable]}"
         if not self._asked:
             yield explanations.no_bits(), "No variables were asked for"
 
@@ -70,8 +70,8 @@ class Information(Question):
                 names = [binding.names[self._asked[position]] for position in pooled]
                 asked = {"position": list(pooled), "variable": names, "f": list(pooled.values())}
                 table = stack.enter_context(run.scratch.exposing(asked))
-                pairs = explanations.pooled_pairs(run.pool, table, self.target)
-                parts.insert(0, (explanations.bits(pairs), "Writing the answer"))
+                bits = explanations.pooled_bits(run.pool, table, self.target)
+                parts.insert(0, (bits, "Writing the answer"))
             gathered = united(run, iter(parts), "bits")
         return table_of(run, explanations.greatest_first(gathered), explanations.INFORMATION, None)
 

@@ -109,7 +109,7 @@ def joint(
     layout, view = run.layout, run.rows(relation)
     check_range(run, view.query, reading, layout.value)
     keys = layout.keys(view.scope, [("t", view.scope)])
-    groups = {f"given{variable}": layout.cell(variable, "t") for variable in given if variable in view.scope}
+    groups = {layout.labelled.get(v, f"given{v}"): layout.cell(v, "t") for v in given if v in view.scope}
     rows = select({**keys, **groups, **layout.value_of(run.numbers, "t")}, view.query)
     kind = run.integer_type(view) if reading is Reading.COUNT else ""
     outputs, joins = labelled(run, view, layout, names)

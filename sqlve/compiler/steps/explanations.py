@@ -28,43 +28,46 @@ _WHICH = ("position", "variable")
 
 # Where every pair of states is possible, adding 1 / ratio - 1 to each logarithm changes nothing in all.
 # It makes each term positive, so that the rounding of likely states does not drown a rare target.
-_NATS = """CASE WHEN COUNT(*) = COUNT(DISTINCT t.own) * COUNT(DISTINCT t.target)
+_NATS = """CASE WHEN COUNT(*) = COUNT(DISTINCT :own) * COUNT(DISTINCT :target)
     THEN SUM(CASE WHEN ABS(t.ratio - 1) < 1e-11 THEN 0e0
         ELSE t.p * (LN(t.ratio) - (t.ratio - 1) / t.ratio) END)
     ELSE GREATEST(SUM(t.p * LN(t.ratio)), 0e0) END"""
 
 
-def pairs(run: Run, position: int, variable: int, target: int, belief: Relation) -> Expr:
-    """The logarithm `v` of the belief in each state of a variable, `own`, and of the `target`."""
+def bits(run: Run, position: int, variable: int, target: int, belief: Relation) -> Expr:
+    """The mutual information of two variables, from their belief."""
     view, layout = run.rows(belief), run.layout
     outputs = {"position": literal(position), "variable": literal(run.network.names[variable])}
-    for name, found in ("own", variable), ("target", target):
+    names = layout.labelled.get(variable, "own"), layout.labelled.get(target, "target")
+    for name, found in zip(names, (variable, target)):
         outputs[name] = layout.cell(found, "t") if found in view.scope else literal(0)
-    return select({**outputs, "v": column(layout.value, "t")}, view.query)
+    return _bits(select({**outputs, "v": column(layout.value, "t")}, view.query), *names)
 
 
-def pooled_pairs(pool: Pool, asked: Expr, target: int) -> Expr:
-    """The same for all the beliefs `f` of a table, which are in the pool. Bits stand for the states."""
+def pooled_bits(pool: Pool, asked: Expr, target: int) -> Expr:
+    """The same for all the beliefs `f` of a table, which are in the pool. Keys stand for the states."""
     word, _, mask = pool.layout.fields[target]
     keys = [column(f"k{index}", "t") for index in pool.words]
     keys[word] = fill(":key - (:key & :mask)", key=keys[word], mask=mask)
     cells = {"own": bit_or(keys), "target": pool.layout.cell(target, "t"), "v": column("v", "t")}
-    return select(columns(_WHICH, "a") | cells, pool.cells, joins=[join(asked, "a", [fill("a.f = t.f")])])
+    rows = select(columns(_WHICH, "a") | cells, pool.cells, joins=[join(asked, "a", [fill("a.f = t.f")])])
+    return _bits(rows, "own", "target")
 
 
-def bits(beliefs: Expr) -> Expr:
-    """The mutual information at each position of some `pairs`."""
+def _bits(beliefs: Expr, own: str, target: str) -> Expr:
+    """For each position, from the logarithm `v` of the belief in each pair of states of two columns."""
 
     def total(*within: str) -> Expr:
         return over(fill("SUM(t.p)"), columns(["position", *within], "t").values())
 
-    keys = columns([*_WHICH, "own", "target"], "t")
+    keys = columns([*_WHICH, own, target], "t")
     top = over(fill("MAX(t.v)"), [column("position", "t")])
     shares = select({**keys, "p": fill("EXP(t.v - :top)", top=top)}, beliefs)
-    ratio = fill("(t.p / :own) * (:whole / :target)", own=total("own"), whole=total(), target=total("target"))
+    ratio = fill("(t.p / :own) * (:whole / :target)", own=total(own), whole=total(), target=total(target))
     # A smaller share adds nothing that a double would show, and its products could underflow.
     ratios = select({**keys, "p": column("p", "t"), "ratio": ratio}, shares, where=[fill("t.p > 1e-250")])
-    found = fill(":nats / SUM(t.p) / :ln2", nats=fill(_NATS), ln2=log(2))
+    nats = fill(_NATS, own=column(own, "t"), target=column(target, "t"))
+    found = fill(":nats / SUM(t.p) / :ln2", nats=nats, ln2=log(2))
     return select({**columns(_WHICH, "t"), "bits": found}, ratios, group=list(columns(_WHICH, "t").values()))
 
 
