@@ -1,7 +1,9 @@
 """A model as one engine has it during one call."""
 
+import weakref
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -121,7 +123,9 @@ class Binding:
 
     def _rules(self, outer: tuple[str, ...]) -> Predicates:
         if outer not in self._predicates:
-            chains = Chains(self.model, self.domains, self.engine.tuning, self.every_code, outer)
+            # A cycle would keep a dropped tree's tables in the engine until the collector runs.
+            every_code = partial(Binding.every_code, weakref.proxy(self))
+            chains = Chains(self.model, self.domains, self.engine.tuning, every_code, outer)
             self._predicates[outer] = Predicates(self.catalog, self.index, chains)
         return self._predicates[outer]
 
