@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from math import ceil
 
 from sqlve.planning.network import Network
-from sqlve.planning.steps import Leaf, Link, Op, Relation, Scope, Step, postorder, steps_of
+from sqlve.planning.steps import Leaf, Op, Relation, Scope, Stage, Step, postorder, steps_of
 from sqlve.planning.trees import MAX_JOIN
 
 NEAREST = 40  # of the tables that are ready, those that are tried for a block
@@ -75,7 +75,7 @@ def detach_descendants(network: Network, barren: Collection[int]) -> list[tuple[
     own = {}
     for leaf in network.leaves:
         if (factor := leaf.factor) and factor.child in index and parts[id(leaf.origin)] == 1:
-            child = leaf.origin.child if isinstance(leaf.origin, Link) else index[factor.child]
+            child = leaf.origin.child if isinstance(leaf.origin, Stage) else index[factor.child]
             if not leaf.is_filter and (child in leaf.scope or child in network.observed):
                 own[child] = leaf
     candidates, taken = list(own), {}

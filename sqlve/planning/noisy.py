@@ -10,7 +10,7 @@ from sqlve.model import Factor, Kind, Rows
 from sqlve.model.noisy import Chances, combined
 from sqlve.model.rows import Codes, every_key
 from sqlve.planning.network import Network
-from sqlve.planning.steps import Leaf, Link
+from sqlve.planning.steps import Leaf, Stage
 
 MOST_CELLS = 1 << 25
 MOST_SETS = 1 << 16
@@ -30,18 +30,18 @@ class Causes:
         """Conditional tables for the greatest effect so far. Summing those out leaves the factor."""
         levels = np.arange(len(self.leak), dtype=np.int32)
         so_far = [network.add_chance("effect", range(len(levels))) for _ in self.effects] + [self.child]
-        leaves = [self._link((so_far[0],), self.leak)]
+        leaves = [self._stage((so_far[0],), self.leak)]
         for before, parent, after in zip(so_far, self.effects, so_far[1:]):
             effects = self.effects[parent]
             chances = np.where(levels[:, None, None] < levels, effects, 0.0)
             chances[levels, :, levels] = effects.cumsum(axis=1).T
-            leaves.append(self._link((before, parent, after), chances))
+            leaves.append(self._stage((before, parent, after), chances))
         return leaves
 
-    def _link(self, variables: tuple[int, ...], chances: Chances) -> Leaf:
+    def _stage(self, variables: tuple[int, ...], chances: Chances) -> Leaf:
         child = variables[-1]
         return Leaf(
-            Link(self.factor, child), variables, self._rows(chances, child), Kind.WEIGHTS, child=child
+            Stage(self.factor, child), variables, self._rows(chances, child), Kind.WEIGHTS, child=child
         )
 
     def _rows(self, chances: Chances, child: int) -> Rows:

@@ -39,7 +39,7 @@ class Bound:
 
 
 @dataclass(eq=False)
-class Link:
+class Stage:
     """The origin of one conditional table among those that stand for a factor."""
 
     factor: Factor
@@ -98,7 +98,7 @@ class Leaf(Relation):
     @property
     def factor(self) -> Factor | None:
         """The factor that it is, or is a part of."""
-        origin = self.origin.factor if isinstance(self.origin, Link) else self.origin
+        origin = self.origin.factor if isinstance(self.origin, Stage) else self.origin
         return origin if isinstance(origin, Factor) else None
 
     def with_rows(self, variables: tuple[int, ...], table: Rows, absent: Number | None = None) -> "Leaf":
