@@ -77,7 +77,9 @@ class Messages:
         messages = [self.sent[edge] for edge in heard]
         relations = [*self.held[node], *(message.relation for message in messages if message.relation)]
         gone = {variable for relation in relations for variable in relation.scope} - keep
-        past_inner = any(message.past_inner for message in messages) or not self.inner.issuperset(gone)
+        # A variable that others determine may go at any time.
+        free = {v for v in gone if v not in self.network.auxiliary or v in self.network.chance}
+        past_inner = any(message.past_inner for message in messages) or not self.inner.issuperset(free)
         if any(message.relation is None for message in messages) or (past_inner and self.inner & keep):
             return Message(None, past_inner)
         ops = {variable: self.inner_op if variable in self.inner else self.op for variable in gone}
