@@ -145,8 +145,8 @@ SPARK = Dialect(
         "QUOTIENT": "CASE WHEN $(1) = 0 THEN $(0) * CAST('Infinity' AS DOUBLE) ELSE $(0) / $(1) END",
         "DAYS_BETWEEN": "DATEDIFF($0, $1)",
         # A cast would drop an instant's offset, and only TO_JSON takes a format for a value of any type.
-        "LABEL_TEXT": "IF(TYPEOF($0) = 'timestamp', BTRIM(TO_JSON(ARRAY($0),"
-        " MAP('timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSSxxx')), '[\"]'), CAST($0 AS STRING))",
+        "LABEL_TEXT": "IF(TYPEOF($0) = 'timestamp', TRANSLATE(TO_JSON(ARRAY($0),"
+        " MAP('timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSSxxx')), '[\"]', ''), CAST($0 AS STRING))",
         "UNIFORM": "SHIFTRIGHTUNSIGNED(XXHASH64(CAST($0 AS BIGINT), $1), 11) / 9007199254740992e0",
         "RANGE": "SELECT id AS range FROM RANGE($0)",
         "READ_PARQUET": "SELECT * FROM parquet.$0 WITH ('mergeSchema' = 'true')",
