@@ -16,9 +16,9 @@ from sqlve.formats import (
     to_pgmpy,
     to_pyagrum,
 )
+from sqlve.learning.arcs.structure_learning import learn
 from sqlve.learning.fitting import fit
 from sqlve.learning.report import Fit, FittedModel
-from sqlve.learning.structure_learning import learn
 from sqlve.model import Factor, Model, Variable, chain, sql
 from sqlve.model.chain import Chain
 from sqlve.planning.decomposition import Decomposition
@@ -43,11 +43,11 @@ from sqlve.verbs.cte_bel import marginals
 from sqlve.verbs.cte_cons import solutions
 from sqlve.verbs.cte_count import count, counts
 from sqlve.verbs.elim_meu import Strategy, decide
-from sqlve.verbs.evidence_impact import impact
 from sqlve.verbs.exact_sampling import sample
-from sqlve.verbs.expected_value import expect
+from sqlve.verbs.expectations.evidence_impact import impact
+from sqlve.verbs.expectations.expected_value import expect
+from sqlve.verbs.expectations.mutual_information import information
 from sqlve.verbs.k_best import best
-from sqlve.verbs.mutual_information import information
 
 Factor.viewer = FactorViewer()
 

@@ -13,10 +13,10 @@ from sqlve.compiler.sql.syntax import Expr, distinct_names
 from sqlve.compiler.tables.factor_tables import constant_value
 from sqlve.engines import Scratch
 from sqlve.model import Factor, Kind, Rows, Stored
+from sqlve.model.kinds.noisy import NoisyMax
+from sqlve.model.kinds.structure import Choice
 from sqlve.model.labels import state_text
-from sqlve.model.noisy import NoisyMax
 from sqlve.model.rows import Number, group
-from sqlve.model.structure import Choice
 from sqlve.results.table import Table
 from sqlve.sources.database_tables import open_table
 

@@ -9,9 +9,9 @@ from sqlve.explaining.factor_rows import factor_table, fills_defaults, listed_ta
 from sqlve.model import Factor, Kind, Model, Rows, Stored
 from sqlve.model.arguments import as_whole_number
 from sqlve.model.interventions import states_alone
+from sqlve.model.kinds.noisy import NoisyMax
+from sqlve.model.kinds.structure import Choice
 from sqlve.model.model import check_model
-from sqlve.model.noisy import NoisyMax
-from sqlve.model.structure import Choice
 from sqlve.results.table import SHOWN_ROWS, Table
 from sqlve.results.text import shown
 from sqlve.verbs.cte_cons import solutions

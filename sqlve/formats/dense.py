@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from sqlve.errors import InputError
 from sqlve.formats.limits import CellBudget
 from sqlve.model import Factor, Kind, Model, Rows, State, Stored
+from sqlve.model.kinds.noisy import NoisyMax
 from sqlve.model.labels import state_text
-from sqlve.model.noisy import NoisyMax
 
 _TABLES = (Kind.WEIGHTS, Kind.ALLOWED, Kind.FORBIDDEN, Kind.NOISY_OR, Kind.NOISY_MAX)
 

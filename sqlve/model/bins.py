@@ -14,8 +14,8 @@ from sqlglot import exp
 
 from sqlve.errors import InputError, listing
 from sqlve.model.arguments import as_tuple
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.model.labels import State, exact, parse_state, plain
-from sqlve.model.predicate import Predicate
 
 Edge = int | float
 

@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sqlve.errors import InputError, listing
-from sqlve.model import noisy, sources
+from sqlve.model import sources
 from sqlve.model.arguments import as_choice, as_names, as_text, by_variable
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.model.faults import EXAMPLES, Fault
+from sqlve.model.kinds import noisy
+from sqlve.model.kinds.rules import AllDifferent, Definition
+from sqlve.model.kinds.structure import Choice, Structure
 from sqlve.model.labels import State, plain
-from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows, every_key, filled, group
-from sqlve.model.rules import AllDifferent, Definition
 from sqlve.model.sources import Stored
-from sqlve.model.structure import Choice, Structure
 from sqlve.model.variable import declared_states
 from sqlve.model.viewing import Viewable
 

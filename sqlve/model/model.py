@@ -9,15 +9,15 @@ from sqlve.errors import InputError, unknown
 from sqlve.model.alignment import align
 from sqlve.model.arguments import as_text, as_tuple, by_variable
 from sqlve.model.bins import Bins, check_use_of_bins
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.model.factor import Factor, Kind, finite_number
 from sqlve.model.interventions import imposed
+from sqlve.model.kinds.rules import Definition
+from sqlve.model.kinds.structure import Structure
 from sqlve.model.labels import State, type_class, united
 from sqlve.model.numbering import by_number, either_way, on_names
-from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Number, Rows
-from sqlve.model.rules import Definition
 from sqlve.model.sources import Stored
-from sqlve.model.structure import Structure
 from sqlve.model.variable import Variable, declared_states, mixed_type_classes, no_such_state
 
 

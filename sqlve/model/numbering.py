@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 from sqlglot import exp
 
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.model.factor import Factor
-from sqlve.model.predicate import Predicate
-from sqlve.model.rules import Definition
+from sqlve.model.kinds.rules import Definition
 
 Item = TypeVar("Item")
 

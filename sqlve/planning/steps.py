@@ -6,7 +6,7 @@ from enum import Enum
 from typing import TypeAlias, cast
 
 from sqlve.model import Factor, Kind, Rows
-from sqlve.model.predicate import Predicate
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.model.rows import Number
 
 Scope: TypeAlias = frozenset[int]

@@ -10,8 +10,8 @@ from sqlve.model.variable import no_such_state
 from sqlve.plot.canvas import BLUE, FAINT, ORANGE, Picture, label
 from sqlve.plot.layers import MARGIN
 from sqlve.runtime.problem import Order
-from sqlve.verbs.evidence_impact import impact
-from sqlve.verbs.mutual_information import information
+from sqlve.verbs.expectations.evidence_impact import impact
+from sqlve.verbs.expectations.mutual_information import information
 
 MOST_BARS = 40
 LEFT, SPAN, TOP, LINE = 220, 300, 64, 16

@@ -6,9 +6,9 @@ from sqlve.compiler.steps.run import Run
 from sqlve.model.evidence import Observation
 from sqlve.planning.network import Network
 from sqlve.planning.passes import Downward
-from sqlve.planning.sparse import add_semi_joins
+from sqlve.planning.rewrites.sparse import add_semi_joins
+from sqlve.planning.rewrites.ties import tie
 from sqlve.planning.steps import Op, Relation, Scope, Step
-from sqlve.planning.ties import tie
 from sqlve.runtime.problem import Order, Problem, Task, guarded, is_auto, ordered, simplified
 from sqlve.sources.binding import Binding
 

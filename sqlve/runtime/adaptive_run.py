@@ -9,8 +9,8 @@ from sqlve.compiler.steps import probes
 from sqlve.compiler.steps.lowering import added_up
 from sqlve.errors import TooLarge
 from sqlve.planning.conditioning import choose_cutset, conditioned
+from sqlve.planning.rewrites.sparse import streamed_total
 from sqlve.planning.schedule import BYTES_PER_ROW
-from sqlve.planning.sparse import streamed_total
 from sqlve.planning.steps import Leaf, Op, Pick, Relation, Step, postorder, steps_of
 from sqlve.runtime.dispatch import Dispatch
 from sqlve.runtime.live_run import LiveRun

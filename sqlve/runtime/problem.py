@@ -15,12 +15,12 @@ from sqlve.errors import InputError, TooLarge
 from sqlve.model import Kind, Model, Rows
 from sqlve.model.evidence import Observation
 from sqlve.planning.decomposition import Decomposition
-from sqlve.planning.definitions import defined_by
 from sqlve.planning.network import Network
 from sqlve.planning.orders.heuristics import Restarts
 from sqlve.planning.orders.search import Elimination
-from sqlve.planning.simplify import prune_barren, simplify, value_range
-from sqlve.planning.sparse import add_semi_joins, sweep
+from sqlve.planning.rewrites.definitions import defined_by
+from sqlve.planning.rewrites.simplify import prune_barren, simplify, value_range
+from sqlve.planning.rewrites.sparse import add_semi_joins, sweep
 from sqlve.planning.steps import Bound, Leaf, Op, Relation, postorder, steps_of
 from sqlve.planning.trees import bucket_steps
 from sqlve.runtime.runs import fixed_run, live_run

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlve.errors import InputError, listing
 from sqlve.model import Factor, Kind
 from sqlve.model.evidence import Observation
-from sqlve.model.noisy import NoisyMax
+from sqlve.model.kinds.noisy import NoisyMax
 from sqlve.planning.network import Network
 from sqlve.sources.binding import Binding
 from sqlve.sources.noisy_causes import causes_of

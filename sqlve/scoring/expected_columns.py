@@ -8,8 +8,8 @@ from sqlve.circuits.row_circuit import MOST_STATES
 from sqlve.errors import InputError, TooLarge
 from sqlve.model import Model
 from sqlve.model.arguments import as_text
-from sqlve.model.predicate import Predicate
-from sqlve.model.summands import parse_expression
+from sqlve.model.expressions.predicate import Predicate
+from sqlve.model.expressions.summands import parse_expression
 from sqlve.sources.binding import Binding
 from sqlve.sources.helper_variables import WithHelpers
 from sqlve.sources.terms import Terms

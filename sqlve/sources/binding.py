@@ -16,10 +16,10 @@ from sqlve.engines import Scratch
 from sqlve.errors import InputError, listing
 from sqlve.model import Factor, Kind, Model, Rows, State
 from sqlve.model.evidence import Observation, Spelled
+from sqlve.model.expressions.predicate import Predicate
+from sqlve.model.kinds.noisy import NoisyMax
+from sqlve.model.kinds.structure import Choice, Structure
 from sqlve.model.labels import plain, type_class
-from sqlve.model.noisy import NoisyMax
-from sqlve.model.predicate import Predicate
-from sqlve.model.structure import Choice, Structure
 from sqlve.model.variable import no_such_state
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlve.compiler.sql.syntax import distinct_names
 from sqlve.model import Factor
-from sqlve.model.predicate import Predicate
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.planning.decomposition import Decomposition
 from sqlve.planning.network import Network
 from sqlve.sources.binding import Binding

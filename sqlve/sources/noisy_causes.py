@@ -7,11 +7,11 @@ import numpy as np
 from sqlve.compiler.queries.states import is_at_position
 from sqlve.model import Factor, State
 from sqlve.model.evidence import Spelled
+from sqlve.model.expressions.predicate import Predicate
+from sqlve.model.kinds.noisy import NoisyMax, normalized
 from sqlve.model.labels import positions
-from sqlve.model.noisy import NoisyMax, normalized
-from sqlve.model.predicate import Predicate
 from sqlve.planning.network import Network
-from sqlve.planning.noisy import Causes
+from sqlve.planning.rewrites.noisy import Causes
 from sqlve.planning.steps import Leaf
 from sqlve.sources.binding import Binding
 

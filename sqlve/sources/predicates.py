@@ -15,9 +15,9 @@ from sqlve.compiler.sql.translate_predicates import DUCKDB_ONLY, portable, true_
 from sqlve.engines import Engine, Scratch, engine_for
 from sqlve.errors import EngineError, InputError
 from sqlve.model import Factor, Rows, State
-from sqlve.model.guards import guarded, may_fail
-from sqlve.model.predicate import Predicate
-from sqlve.model.rules import AllDifferent, Definition
+from sqlve.model.expressions.guards import guarded, may_fail
+from sqlve.model.expressions.predicate import Predicate
+from sqlve.model.kinds.rules import AllDifferent, Definition
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.rules.cliques import cliques
 from sqlve.planning.rules.parts import Link, as_leaves

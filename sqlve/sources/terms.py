@@ -16,8 +16,8 @@ from sqlve.compiler.tables.labels import type_class_of
 from sqlve.engines import Scratch, engine_for
 from sqlve.errors import EngineError, InputError
 from sqlve.model import Rows
-from sqlve.model.predicate import Predicate
-from sqlve.model.summands import summands
+from sqlve.model.expressions.predicate import Predicate
+from sqlve.model.expressions.summands import summands
 from sqlve.planning.network import Domain
 from sqlve.planning.steps import Leaf
 from sqlve.sources.binding import Binding

@@ -10,7 +10,7 @@ from sqlve.errors import InputError
 from sqlve.formats.faults import Several
 from sqlve.formats.files import PathLike, as_path, naming
 from sqlve.model import Factor, Kind, Model, Stored
-from sqlve.model.structure import Structure
+from sqlve.model.kinds.structure import Structure
 from sqlve.runtime.structured import spell_out_noisy
 from sqlve.sources.binding import Binding
 from sqlve.sources.live_catalog import LiveCatalog

@@ -15,9 +15,9 @@ from sqlve.engines import connect
 from sqlve.errors import InputError
 from sqlve.formats.files import replacing
 from sqlve.model import Factor, Model, Rows, State, Stored
+from sqlve.model.expressions.predicate import Predicate
+from sqlve.model.kinds.structure import Structure
 from sqlve.model.numbering import by_number
-from sqlve.model.predicate import Predicate
-from sqlve.model.structure import Structure
 from sqlve.storage.arguments import to_json
 from sqlve.storage.copies import identity, stored_rows
 from sqlve.storage.layout import BY_PARENTS, OPTIONS, TABLES, VERSION, spell, type_name

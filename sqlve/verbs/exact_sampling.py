@@ -16,8 +16,8 @@ from sqlve.model.arguments import as_whole_number
 from sqlve.model.evidence import Evidence, Observation
 from sqlve.planning.blocks import ancestral_blocks, detach_descendants
 from sqlve.planning.orders.heuristics import Restarts
-from sqlve.planning.simplify import prune_barren
-from sqlve.planning.sparse import add_semi_joins
+from sqlve.planning.rewrites.simplify import prune_barren
+from sqlve.planning.rewrites.sparse import add_semi_joins
 from sqlve.planning.steps import Leaf, Op, Relation, Step, postorder, steps_of
 from sqlve.questions.ask import ask
 from sqlve.questions.walk import Walking, listed_variables

@@ -14,11 +14,11 @@ from sqlve.verbs.cte_bel import Marginals
 from sqlve.verbs.cte_cons import Solutions
 from sqlve.verbs.cte_count import Count, StateCounts
 from sqlve.verbs.elim_meu import Decide
-from sqlve.verbs.evidence_impact import Impact
 from sqlve.verbs.exact_sampling import Sample
-from sqlve.verbs.expected_value import Expect
+from sqlve.verbs.expectations.evidence_impact import Impact
+from sqlve.verbs.expectations.expected_value import Expect
+from sqlve.verbs.expectations.mutual_information import Information
 from sqlve.verbs.k_best import Best
-from sqlve.verbs.mutual_information import Information
 
 QUESTIONS: dict[str, Callable[..., Question]] = {
     "query": Query,

@@ -9,7 +9,7 @@ import pytest
 
 import sqlve
 from sqlve import learn
-from sqlve.learning import search
+from sqlve.learning.arcs import search
 
 on_servers = pytest.mark.engines("postgres", "spark")
 

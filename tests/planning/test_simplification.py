@@ -4,7 +4,7 @@ from networks import network_of, table
 
 from sqlve.model import Kind
 from sqlve.planning.costs import Tuning
-from sqlve.planning.simplify import prune_barren, simplify
+from sqlve.planning.rewrites.simplify import prune_barren, simplify
 
 LESS = [(a, b) for a in range(3) for b in range(3) if a < b]
 

@@ -13,8 +13,8 @@ from harness import store
 import sqlve
 from sqlve import Factor, InputError, Model
 from sqlve.compiler.sql.dialects import DIALECTS
-from sqlve.model.guards import guarded
-from sqlve.model.predicate import Predicate
+from sqlve.model.expressions.guards import guarded
+from sqlve.model.expressions.predicate import Predicate
 
 STATES = {
     "i": [-7, -1, 0, 2, 2_000_000_000],

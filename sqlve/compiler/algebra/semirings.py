@@ -15,7 +15,7 @@ from sqlve.compiler.sql.translate_predicates import portable
 from sqlve.compiler.steps.views import UNIT, View
 from sqlve.errors import InputError
 from sqlve.model.arguments import as_text
-from sqlve.model.predicate import Predicate
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.planning.steps import Op
 
 LOG_RANGE = 690.0  # doubles keep full precision within exp(-708) and exp(709)

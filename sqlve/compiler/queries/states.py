@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlve.compiler.sql.syntax import Expr, Name, column, fill, join, literal, select
 from sqlve.compiler.steps.catalog import Catalog, applied
 from sqlve.model import State
-from sqlve.model.predicate import Predicate
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.planning.network import Domain
 
 

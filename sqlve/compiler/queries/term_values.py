@@ -6,7 +6,7 @@ from sqlve.compiler.queries.rows import null_of
 from sqlve.compiler.queries.states import on_states
 from sqlve.compiler.sql.syntax import Expr, cast, column, fill, join, literal, select
 from sqlve.compiler.sql.translate_predicates import true_division
-from sqlve.model.predicate import Predicate
+from sqlve.model.expressions.predicate import Predicate
 
 
 def as_double(term: Expr, is_truth: bool) -> Expr:

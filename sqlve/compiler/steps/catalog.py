@@ -15,7 +15,7 @@ from sqlve.compiler.steps.lowering import Cell, Filter
 from sqlve.compiler.steps.views import UNIT, View
 from sqlve.compiler.tables.factor_tables import Source, open_states
 from sqlve.model import Kind, Rows
-from sqlve.model.predicate import Predicate
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.planning.network import Domain, Network
 from sqlve.planning.steps import Leaf
 

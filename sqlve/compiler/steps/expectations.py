@@ -11,7 +11,7 @@ from sqlve.compiler.steps.answers import Reading
 from sqlve.compiler.steps.catalog import applied
 from sqlve.compiler.steps.levels import Pool
 from sqlve.compiler.steps.run import Run
-from sqlve.model.predicate import Predicate
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.planning.steps import Leaf, Relation
 
 # A tiny weight may meet a vast value, and PostgreSQL takes a product that underflows for an error.

@@ -13,10 +13,10 @@ from sqlglot import exp
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.errors import TooLarge
 from sqlve.model import Factor, Model, State
+from sqlve.model.expressions.predicate import Predicate
+from sqlve.model.kinds.rules import Definition
 from sqlve.model.labels import positions
-from sqlve.model.predicate import Predicate
 from sqlve.model.rows import Codes
-from sqlve.model.rules import Definition
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Domain
 from sqlve.planning.rules import totals

@@ -6,9 +6,9 @@ from graphlib import TopologicalSorter
 
 from sqlve.errors import InputError, TooLarge, listing
 from sqlve.model import Factor, Model, State, Stored
-from sqlve.model.guards import guarded
+from sqlve.model.expressions.guards import guarded
+from sqlve.model.kinds.rules import Definition
 from sqlve.model.labels import plain, positions
-from sqlve.model.rules import Definition
 from sqlve.planning.costs import Tuning
 from sqlve.planning.rules.parts import Part, Unfit
 from sqlve.sources.rules.evaluate import Evaluator, listed

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from sqlve.compiler.queries.states import on_states, state_of
 from sqlve.compiler.sql.syntax import Expr, operand
-from sqlve.model.predicate import Predicate
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.planning.rules.parts import Part, Unfit
 from sqlve.sources.rules.evaluate import Evaluator, keeps_its_type, listed
 from sqlve.sources.rules.sums import MINUS, Sum, Weight, weighted_terms, written_number

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from sqlve.model import Rows
-from sqlve.model.predicate import Predicate
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.planning.network import Network
 from sqlve.planning.steps import Leaf, Scope
 

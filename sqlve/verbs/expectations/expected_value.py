@@ -14,8 +14,8 @@ from sqlve.compiler.steps.run import Run
 from sqlve.errors import TooLarge
 from sqlve.model import Model, Rows, Stored
 from sqlve.model.evidence import Evidence, Observation
-from sqlve.model.predicate import Predicate
-from sqlve.model.summands import FEW_VARIABLES, parse_expression
+from sqlve.model.expressions.predicate import Predicate
+from sqlve.model.expressions.summands import FEW_VARIABLES, parse_expression
 from sqlve.planning.steps import Op, Relation
 from sqlve.questions.ask import ask
 from sqlve.questions.joint_beliefs import joint_beliefs, pose_joints

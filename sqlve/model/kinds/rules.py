@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from sqlve.model.expressions.predicate import Predicate
+from sqlve.model.kinds.structure import Structure
 from sqlve.model.labels import State
-from sqlve.model.predicate import Predicate
-from sqlve.model.structure import Structure
 
 
 @dataclass(frozen=True, eq=False)

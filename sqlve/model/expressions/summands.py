@@ -7,9 +7,9 @@ from sqlglot import exp
 
 from sqlve.errors import InputError
 from sqlve.model.arguments import as_text
+from sqlve.model.expressions.predicate import Predicate
 from sqlve.model.factor import Factor
 from sqlve.model.model import Model
-from sqlve.model.predicate import Predicate
 
 IsNumber: TypeAlias = Callable[[exp.Expr], bool]
 FEW_VARIABLES = 3

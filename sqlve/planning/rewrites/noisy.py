@@ -7,7 +7,7 @@ import numpy as np
 
 from sqlve.errors import TooLarge
 from sqlve.model import Factor, Kind, Rows
-from sqlve.model.noisy import Chances, combined
+from sqlve.model.kinds.noisy import Chances, combined
 from sqlve.model.rows import Codes, every_key
 from sqlve.planning.network import Network
 from sqlve.planning.steps import Leaf, Stage

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from sqlve.errors import InputError, listing, unknown
-from sqlve.learning import counting, search
-from sqlve.learning.columns import profiled
+from sqlve.learning import counting
+from sqlve.learning.arcs import search
+from sqlve.learning.arcs.columns import profiled
+from sqlve.learning.arcs.gains import Gains
 from sqlve.learning.families import as_name, by_name, structure_of
 from sqlve.learning.fitting import Fitted, Settings, amount
-from sqlve.learning.gains import Gains
 from sqlve.learning.observed import Observed
 from sqlve.learning.quantiles import bin_states, checked_bins
 from sqlve.learning.report import FittedModel

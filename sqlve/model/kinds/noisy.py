@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from sqlve.errors import InputError
 from sqlve.model.arguments import as_tuple, by_variable
 from sqlve.model.faults import ROW_SUM_SLACK
+from sqlve.model.kinds.structure import Structure, require_states
 from sqlve.model.labels import LabelType, State, plain, positions
 from sqlve.model.rows import Rows, every_key
-from sqlve.model.structure import Structure, require_states
 from sqlve.model.variable import declared_states, no_such_state
 
 Chances = NDArray[np.float64]

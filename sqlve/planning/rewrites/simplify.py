@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from sqlve.model import Kind, Rows
 from sqlve.model.rows import Number
-from sqlve.planning import defaults
 from sqlve.planning.costs import Tuning
 from sqlve.planning.network import Network, nothing
+from sqlve.planning.rewrites import defaults
 from sqlve.planning.steps import Bound, Leaf
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from math import prod
 
-from sqlve.learning.gains import Gains, Link
+from sqlve.learning.arcs.gains import Gains, Link
 from sqlve.planning.orders.heuristics import heuristic_order, primal_graph
 
 Arc = tuple[int, int]  # a parent and its child

@@ -1,0 +1,1 @@
+"""`learn`: which variables depend on which."""

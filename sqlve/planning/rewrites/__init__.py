@@ -1,0 +1,1 @@
+"""Changes to a network or a tree that keep its answer."""

@@ -1,0 +1,1 @@
+"""Expected values, and what explains a posterior."""
