@@ -1,7 +1,6 @@
 """The commands on a table of events: `fit-chain`, `score-chain` and its plan."""
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import sqlve
@@ -9,15 +8,11 @@ from sqlve.cli import output
 from sqlve.cli.output import Answer
 from sqlve.engines import Engine
 from sqlve.errors import InputError
-from sqlve.formats.files import naming
 from sqlve.model import Model
-from sqlve.storage.models import format_of
 
 
 def fit_chain(arguments: Namespace, engine: Engine) -> Answer:
-    output.protect(arguments, None)
-    with naming(target := Path(arguments.output)):
-        format_of(target, None)
+    target = output.model_file(arguments)
     start = None if arguments.model is None else sqlve.read(arguments.model, engine=engine)
     options = {name: getattr(arguments, name) for name in ("states", "prior", "max_iterations", "seed")}
     model = sqlve.fit_chain(arguments.source, **_columns(arguments), start=start, **options, engine=engine)

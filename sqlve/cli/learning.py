@@ -13,11 +13,10 @@ from sqlve.formats.files import format_suffix, naming
 from sqlve.model.labels import parse_state
 from sqlve.results.text import shown
 from sqlve.storage.descriptions import read_structure
-from sqlve.storage.models import format_of
 
 
 def fit(arguments: Namespace, engine: Engine) -> Answer:
-    path, target = Path(arguments.model), _target(arguments)
+    path, target = Path(arguments.model), output.model_file(arguments)
     with naming(path):
         structure = read_structure(path) if format_suffix(path) == ".toml" else None
     options = structure or {"parents": sqlve.read(path, engine=engine)}
@@ -31,7 +30,7 @@ def fit(arguments: Namespace, engine: Engine) -> Answer:
 
 
 def learn(arguments: Namespace, engine: Engine) -> Answer:
-    target = _target(arguments)
+    target = output.model_file(arguments)
     options = _given(arguments, "source", "target", "variables", "max_parents", "require", "forbid")
     options |= _given(arguments, "prior", "max_iterations") | {"method": arguments.method.replace("-", "_")}
     model = sqlve.learn(**options, bins=_bins(arguments), engine=engine)
@@ -39,14 +38,6 @@ def learn(arguments: Namespace, engine: Engine) -> Answer:
     arguments.output = None  # the arcs go to the terminal
     arcs = [f"{name} <- {listing(own, len(own))}" if own else name for name, own in model.parents.items()]
     return Answer("parents", "\n".join(map(shown, arcs)), note=shown(str(model.report)))
-
-
-def _target(arguments: Namespace) -> Path:
-    """The file to write, which is checked before any row is read."""
-    output.protect(arguments, None)
-    with naming(target := Path(arguments.output)):
-        format_of(target, None)
-    return target
 
 
 def _given(arguments: Namespace, *names: str) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from sqlve.errors import InputError
 from sqlve.formats.files import format_suffix, naming, write_lines
 from sqlve.model import Model, Stored
 from sqlve.results.table import Table
+from sqlve.storage.models import format_of
 
 BY_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".pq": "parquet"}
 BY_SUFFIX |= {".svg": "picture", ".png": "picture"}
@@ -60,11 +61,20 @@ def protect(arguments: Namespace, model: Model | None) -> None:
     """An answer never takes the place of a file that went into it."""
     if not arguments.output or not os.path.isfile(arguments.output):
         return
-    names = ("model", "engine", "evidence_file", "query_file", "event_file", "order", "source")
+    names = ("model", "engine", "evidence_file", "query_file", "event_file", "order", "source", "schema")
     inputs = {getattr(arguments, name, None) for name in names}
+    inputs.update(getattr(arguments, "words", ()))  # a plan has the rows to score among them
     inputs |= {f.source.text for f in (model.factors if model else ()) if isinstance(f.source, Stored)}
     if any(path and os.path.isfile(path) and os.path.samefile(path, arguments.output) for path in inputs):
         raise InputError(f"{arguments.output} is an input of this command; save the answer elsewhere")
+
+
+def model_file(arguments: Namespace) -> Path:
+    """The file to write, which is checked before any row is read."""
+    protect(arguments, None)
+    with naming(target := Path(arguments.output)):
+        format_of(target, None)
+    return target
 
 
 def save(answer: Answer, arguments: Namespace) -> bool:
