@@ -53,7 +53,10 @@ class PostgresBench(Warehouse):
 
     def run(self, plan):
         # \\gdesc repeats the last statement, to list the types of its columns.
-        lines, errors = self.psql(plan.to_sql("postgres") + "\\echo ==types\n\\gdesc\n")
+        script = (
+            plan.to_sql("postgres").rstrip().removesuffix(";")
+        )  # that of `score` has none, to suit a view
+        lines, errors = self.psql(script + ";\n\\echo ==types\n\\gdesc\n")
         split = lines.index(["==types"])
         if errors:
             assert not lines[:split], "a script that failed must give no answer"
