@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlve.compiler.export.script import with_labels
 from sqlve.compiler.queries.rows import all_rows, summed
+from sqlve.compiler.queries.states import all_labels
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.steps.catalog import Catalog
 from sqlve.compiler.tables.factor_tables import Check, Source, constant_value
@@ -41,6 +42,7 @@ class LiveCatalog(Catalog):
         self._tables: dict[object, UserTable] = {}
         self._profiled: dict[object, Source] = {}
         self._held: dict[str, Expr] = {}
+        self._state_types: dict[Domain, str] = {}
 
     def raw(self, source: Source) -> Expr:
         return self._table(source.factor).rows
@@ -154,6 +156,13 @@ class LiveCatalog(Catalog):
         if source.repeats and not source.merges_repeats:
             self.refuse(source, [source.repeated_keys(raw)])
         return source
+
+    def state_type(self, domain: Domain) -> str:
+        """The type that the engine gives a domain's labels."""
+        if domain not in self._state_types:
+            labels = all_labels(self.states(domain))
+            (self._state_types[domain],) = self.engine.describe(labels, "reading states").values()
+        return self._state_types[domain]
 
     def _has_key(self, source: Source) -> bool:
         table, factor = self._table(source.factor), source.factor

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sqlve.compiler.queries.rows import all_rows, row_count
-from sqlve.compiler.queries.states import all_labels, differ, on_states, satisfying, with_truth
+from sqlve.compiler.queries.states import differ, on_states, satisfying, with_truth
 from sqlve.compiler.sql.dialects import DUCKDB
 from sqlve.compiler.sql.syntax import Expr
 from sqlve.compiler.sql.translate_predicates import DUCKDB_ONLY, portable, true_division
@@ -39,7 +39,6 @@ class Predicates:
     def __init__(self, catalog: LiveCatalog, index: Mapping[str, int], chains: Chains) -> None:
         self.catalog, self.index, self.chains = catalog, index, chains
         self._tables: dict[object, Rows | None] = {}
-        self._types: dict[Domain, str] = {}
 
     def leaves(self, factors: Sequence[Factor], network: Network) -> dict[Factor, list[Leaf]]:
         """The leaves of each rule. Rules on pairs that make a group all different become one."""
@@ -173,11 +172,7 @@ class Predicates:
         return Rows((), codes[np.lexsort(codes.T[::-1]), 1:])
 
     def _portable(self, factor: Factor, predicate: Predicate, domains: Sequence[Domain]) -> Predicate:
-        for domain in domains:
-            if domain not in self._types:
-                labels = all_labels(self.catalog.states(domain))
-                (self._types[domain],) = self.catalog.engine.describe(labels, "reading states").values()
-        types = {name: self._types[domain] for name, domain in zip(predicate.variables, domains)}
+        types = dict(zip(predicate.variables, map(self.catalog.state_type, domains)))
         return Predicate(portable(predicate.condition, types, "BOOLEAN", f"the predicate {factor}"))
 
 

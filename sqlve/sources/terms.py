@@ -8,7 +8,7 @@ import numpy as np
 from sqlglot import exp
 
 from sqlve.compiler.queries import term_values
-from sqlve.compiler.queries.states import all_labels, on_states
+from sqlve.compiler.queries.states import on_states
 from sqlve.compiler.sql.dialects import DUCKDB
 from sqlve.compiler.sql.syntax import Expr, add
 from sqlve.compiler.sql.translate_predicates import DUCKDB_ONLY, portable
@@ -31,7 +31,6 @@ class Terms:
         self.binding, self.catalog = binding, binding.catalog
         is_duckdb = binding.engine.dialect is DUCKDB
         self._duckdb = binding.engine if is_duckdb else engine_for(None)
-        self._state_types: dict[Domain, str] = {}
         self._types: dict[object, str] = {}
 
     def split(self, expression: Predicate) -> list[Predicate]:
@@ -50,7 +49,7 @@ class Terms:
     def leaf(self, term: Predicate) -> Leaf:
         """A term as SQL, or else as a table of its finite values, which serves every engine."""
         domains, index = self._domains(term), self.binding.index
-        types = dict(zip(term.variables, map(self._state_type, domains)))
+        types = dict(zip(term.variables, map(self.catalog.state_type, domains)))
         spelled = Predicate(portable(term.condition, types, "DOUBLE", "the expression"))
         is_listable = prod(d.size for d in domains) <= MOST_LISTED and not any(d.columns for d in domains)
         if is_listable and (DUCKDB_ONLY in spelled.condition.args or _may_fail(term.condition, types)):
@@ -70,18 +69,12 @@ class Terms:
     def _domains(self, term: Predicate) -> list[Domain]:
         return [self.binding.domains[self.binding.index[name]] for name in term.variables]
 
-    def _state_type(self, domain: Domain) -> str:
-        if domain not in self._state_types:
-            labels = all_labels(self.catalog.states(domain))
-            (self._state_types[domain],) = self.catalog.engine.describe(labels, "reading states").values()
-        return self._state_types[domain]
-
     def _is_number(self, node: Expr) -> bool:
         return type_class_of(self._type(node)) in ("number", "float")
 
     def _type(self, node: Expr) -> str:
         term = Predicate(node)
-        types = [self._state_type(domain) for domain in self._domains(term)]
+        types = [self.catalog.state_type(domain) for domain in self._domains(term)]
         if (key := (on_states(term).sql("duckdb"), *types)) not in self._types:
             try:
                 described = self._duckdb.describe(term_values.on_nulls(term, types), "reading the expression")
